@@ -1,0 +1,5 @@
+"""Gradient descent, the perceptron and the delta rule, for every step size, start and data set."""
+
+from thalweg._status import ConvergenceWarning, Kind, Status
+
+__all__ = ["ConvergenceWarning", "Kind", "Status"]

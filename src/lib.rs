@@ -1,0 +1,3 @@
+//! The Rust core of Thalweg.
+
+mod bindings;
