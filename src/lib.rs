@@ -1,3 +1,8 @@
 //! The Rust core of Thalweg.
 
+mod backend;
 mod bindings;
+mod program;
+mod status;
+mod sweep;
+mod vector;

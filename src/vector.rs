@@ -1,1 +1,206 @@
-//! Vector levels, and the one abstraction that makes a kernel generic over vector width.
+//! The abstraction that makes a kernel generic over vector width.
+//!
+//! A [`Vector`] holds one float for each of its lanes. `f64` is the vector of one lane, and
+//! [`Pack`] is several hardware vectors in flight together, which hides their latency. Every
+//! operation rounds as its scalar form does, so a lane's bits do not depend on the width.
+
+use std::ops::{Add, BitAnd, BitXor, Deref, DerefMut, Div, Mul, Sub};
+
+use fearless_simd::prelude::*;
+
+pub trait Vector<S: Simd>:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    const LANES: usize;
+    type Mask: Copy + BitAnd<Output = Self::Mask> + BitXor<Output = Self::Mask>;
+
+    fn splat(simd: S, value: f64) -> Self;
+    /// Reads the first `LANES` values.
+    fn load(simd: S, from: &[f64]) -> Self;
+    fn store(self, to: &mut [f64]);
+    fn abs(self) -> Self;
+    /// With a NaN in `self`, gives `other` or NaN, depending on the platform.
+    fn least(self, other: Self) -> Self;
+    /// With a NaN in `self`, gives `other` or NaN, depending on the platform.
+    fn greatest(self, other: Self) -> Self;
+    fn lt(self, other: Self) -> Self::Mask;
+    fn le(self, other: Self) -> Self::Mask;
+    fn eq(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, set: Self, clear: Self) -> Self;
+    /// `self` where the mask is set, and zero elsewhere.
+    fn only(self, mask: Self::Mask) -> Self;
+    /// Reads each lane's bits as an integer, and adds one where the mask is set.
+    fn tally(self, mask: Self::Mask) -> Self;
+    /// One bit for each lane, the first lane lowest.
+    fn bits(mask: Self::Mask) -> u64;
+
+    #[inline(always)]
+    fn finite(self, simd: S) -> Self::Mask {
+        self.abs().lt(Self::splat(simd, f64::INFINITY))
+    }
+}
+
+#[rustfmt::skip]
+impl<S: Simd> Vector<S> for f64 {
+    const LANES: usize = 1;
+    type Mask = bool;
+
+    #[inline(always)] fn splat(_: S, value: f64) -> f64 { value }
+    #[inline(always)] fn load(_: S, from: &[f64]) -> f64 { from[0] }
+    #[inline(always)] fn store(self, to: &mut [f64]) { to[0] = self }
+    #[inline(always)] fn abs(self) -> f64 { f64::abs(self) }
+    #[inline(always)] fn least(self, other: f64) -> f64 { if self < other { self } else { other } }
+    #[inline(always)] fn greatest(self, other: f64) -> f64 { if self > other { self } else { other } }
+    #[inline(always)] fn lt(self, other: f64) -> bool { self < other }
+    #[inline(always)] fn le(self, other: f64) -> bool { self <= other }
+    #[inline(always)] fn eq(self, other: f64) -> bool { self == other }
+    #[inline(always)] fn select(mask: bool, set: f64, clear: f64) -> f64 { if mask { set } else { clear } }
+    #[inline(always)] fn only(self, mask: bool) -> f64 { if mask { self } else { 0.0 } }
+    #[inline(always)] fn tally(self, mask: bool) -> f64 { f64::from_bits(self.to_bits() + u64::from(mask)) }
+    #[inline(always)] fn bits(mask: bool) -> u64 { u64::from(mask) }
+}
+
+/// `G` hardware vectors, 64 lanes at most.
+#[derive(Clone, Copy)]
+pub struct Pack<S: Simd, const G: usize>([S::f64s; G]);
+
+#[derive(Clone, Copy)]
+pub struct Masks<S: Simd, const G: usize>([S::mask64s; G]);
+
+/// The array of `$value` for each `$g` below `G`. A closure here might not be inlined, and would
+/// then lose the vector level.
+macro_rules! each {
+    ($g:ident => $value:expr) => {{
+        let $g = 0;
+        let mut all = [$value; G];
+        for $g in 1..G {
+            all[$g] = $value;
+        }
+        all
+    }};
+}
+
+macro_rules! operators {
+    ($type:ident: $($trait:ident $method:ident),*) => {$(
+        impl<S: Simd, const G: usize> $trait for $type<S, G> {
+            type Output = Self;
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self(each!(g => $trait::$method(self.0[g], other.0[g])))
+            }
+        }
+    )*};
+}
+operators!(Pack: Add add, Sub sub, Mul mul, Div div);
+operators!(Masks: BitAnd bitand, BitXor bitxor);
+
+impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
+    const LANES: usize = G * S::f64s::LEN;
+    type Mask = Masks<S, G>;
+
+    #[inline(always)]
+    fn splat(simd: S, value: f64) -> Self {
+        Self([S::f64s::splat(simd, value); G])
+    }
+    #[inline(always)]
+    fn load(simd: S, from: &[f64]) -> Self {
+        let (from, width) = (&from[..Self::LANES], S::f64s::LEN);
+        Self(each!(g => S::f64s::from_slice(simd, &from[g * width..][..width])))
+    }
+    #[inline(always)]
+    fn store(self, to: &mut [f64]) {
+        let (to, width) = (&mut to[..Self::LANES], S::f64s::LEN);
+        for g in 0..G {
+            self.0[g].store_slice(&mut to[g * width..][..width]);
+        }
+    }
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(each!(g => self.0[g].abs()))
+    }
+    #[inline(always)]
+    fn least(self, other: Self) -> Self {
+        Self(each!(g => self.0[g].min(other.0[g])))
+    }
+    #[inline(always)]
+    fn greatest(self, other: Self) -> Self {
+        Self(each!(g => self.0[g].max(other.0[g])))
+    }
+    #[inline(always)]
+    fn lt(self, other: Self) -> Self::Mask {
+        Masks(each!(g => self.0[g].simd_lt(other.0[g])))
+    }
+    #[inline(always)]
+    fn le(self, other: Self) -> Self::Mask {
+        Masks(each!(g => self.0[g].simd_le(other.0[g])))
+    }
+    #[inline(always)]
+    fn eq(self, other: Self) -> Self::Mask {
+        Masks(each!(g => self.0[g].simd_eq(other.0[g])))
+    }
+    #[inline(always)]
+    fn select(mask: Self::Mask, set: Self, clear: Self) -> Self {
+        Self(each!(g => mask.0[g].select(set.0[g], clear.0[g])))
+    }
+    #[inline(always)]
+    fn only(self, mask: Self::Mask) -> Self {
+        Self(each!(g => (self.0[g].bitcast::<S::i64s>() & mask.0[g].to_vector()).bitcast()))
+    }
+    #[inline(always)]
+    fn tally(self, mask: Self::Mask) -> Self {
+        Self(each!(g => (self.0[g].bitcast::<S::i64s>() - mask.0[g].to_vector()).bitcast()))
+    }
+    #[inline(always)]
+    fn bits(mask: Self::Mask) -> u64 {
+        let mut bits = 0;
+        for g in 0..G {
+            bits |= mask.0[g].to_bitmask() << (g * S::f64s::LEN);
+        }
+        bits
+    }
+}
+
+/// The lanes whose bits are set, lowest first.
+pub fn lanes_in(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The bits of the first `count` lanes, for a count from 1 to 64.
+pub fn first_lanes(count: usize) -> u64 {
+    u64::MAX >> (64 - count)
+}
+
+/// Floats that start on a cache line, so that no vector straddles two.
+#[derive(Default)]
+pub struct Aligned {
+    floats: Vec<f64>,
+    start: usize,
+}
+
+impl Aligned {
+    pub fn filled(len: usize, value: f64) -> Self {
+        let mut floats = vec![value; len + 7];
+        let start = floats.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
+        floats.truncate(start + len);
+        Self { floats, start }
+    }
+}
+
+impl Deref for Aligned {
+    type Target = [f64];
+    #[inline(always)]
+    fn deref(&self) -> &[f64] {
+        &self.floats[self.start..]
+    }
+}
+
+impl DerefMut for Aligned {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [f64] {
+        &mut self.floats[self.start..]
+    }
+}

@@ -1,0 +1,203 @@
+//! Runs a tape over many lanes, as native code where it can and by interpretation elsewhere.
+//!
+//! A program is either a *map*, run once on each lane, or a *recurrence*, whose outputs become
+//! its first inputs in the next round. A recurrence leaves a trail of every state it passed.
+
+mod angle;
+mod interpreter;
+mod map;
+#[cfg(target_arch = "x86_64")]
+mod native;
+#[cfg(not(target_arch = "x86_64"))]
+#[path = "native/absent.rs"]
+mod native;
+mod tape;
+
+use std::sync::OnceLock;
+
+use interpreter::Interpreter;
+pub use map::Points;
+use native::Native;
+pub use tape::{Op, Tape};
+
+use crate::backend::Backend;
+use crate::vector::Aligned;
+
+/// The rounds that a recurrence makes in one call.
+pub const ROUNDS: usize = 16;
+
+/// Floats that stay in a first-level cache with room to spare.
+const CACHED: usize = 3072;
+
+pub struct Program {
+    tape: Tape,
+    carried: usize,
+    interpreter: OnceLock<Interpreter>,
+    /// For each back end, the form for one lane and the form for many.
+    forms: [[OnceLock<Form>; 2]; Backend::NAMES.len()],
+}
+
+struct Form {
+    layout: Layout,
+    native: Option<Native>,
+}
+
+/// Where values lie in a frame: a row of `lanes` floats for each fixed input, then one for each
+/// carried input, then the outputs of each round in turn.
+#[derive(Clone, Copy)]
+struct Layout {
+    lanes: usize,
+    fixed: usize,
+    carried: usize,
+    outputs: usize,
+}
+
+impl Layout {
+    #[inline(always)]
+    fn state(self, round: usize, input: usize) -> usize {
+        (self.fixed + round * self.carried + input) * self.lanes
+    }
+
+    #[inline(always)]
+    fn input(self, input: usize) -> usize {
+        input.checked_sub(self.carried).map_or(self.state(0, input), |row| row * self.lanes)
+    }
+
+    #[inline(always)]
+    fn output(self, round: usize, output: usize) -> usize {
+        self.state(round + 1, output)
+    }
+
+    fn len(self) -> usize {
+        self.output(ROUNDS - 1, self.outputs)
+    }
+}
+
+/// One call's work: `count` rounds on the first `used` lanes of a frame.
+struct Rounds<'a> {
+    layout: Layout,
+    frame: &'a mut [f64],
+    count: usize,
+    used: usize,
+}
+
+impl Program {
+    pub fn map(tape: &Tape) -> Self {
+        Self::new(tape, 0)
+    }
+
+    /// Each output must be the result of an operation of its own.
+    pub fn recurrence(tape: &Tape) -> Self {
+        Self::new(tape, tape.outputs.len())
+    }
+
+    fn new(tape: &Tape, carried: usize) -> Self {
+        let (interpreter, forms) = Default::default();
+        Self { tape: tape.pruned(), carried, interpreter, forms }
+    }
+
+    pub fn tape(&self) -> &Tape {
+        &self.tape
+    }
+
+    /// Memory to run the program in, with one lane or with as many as suit the program.
+    pub fn frame(&self, backend: Backend, wide: bool) -> Frame<'_> {
+        let form = self.forms[backend.rank()][usize::from(wide)].get_or_init(|| {
+            let Tape { inputs, ref outputs, .. } = self.tape;
+            let (carried, outputs) = (self.carried, outputs.len());
+            let mut layout = Layout { lanes: 1, fixed: inputs - carried, carried, outputs };
+            let native = Native::compile(&self.tape, backend, wide, &mut layout);
+            if native.is_none() && wide {
+                // Long rows repay the cost of decoding an operation better than a cache does.
+                let rows = self.interpreter().slots + layout.len() / layout.lanes;
+                layout.lanes = (64 * CACHED / rows / 8 * 8).clamp(8, 64);
+            }
+            Form { layout, native }
+        });
+        let spills = form.native.as_ref().map_or(0, Native::spill_len);
+        Frame {
+            program: self,
+            form,
+            backend,
+            memory: Aligned::filled(form.layout.len() + spills, f64::NAN),
+            slots: None,
+        }
+    }
+
+    fn interpreter(&self) -> &Interpreter {
+        self.interpreter.get_or_init(|| Interpreter::new(&self.tape))
+    }
+}
+
+/// Whether programs on this back end run as generated code.
+pub fn runs_natively(backend: Backend) -> bool {
+    Program::map(&Tape::new(1)).frame(backend, false).form.native.is_some()
+}
+
+/// One thread's inputs, outputs and working memory for a program. Lanes start as NaN, which is
+/// also what an idle lane should hold, as it never takes a slow path.
+pub struct Frame<'a> {
+    program: &'a Program,
+    form: &'a Form,
+    backend: Backend,
+    memory: Aligned,
+    slots: Option<Aligned>,
+}
+
+impl Frame<'_> {
+    /// One, or a whole number of the back end's vectors. A recurrence has at most 64.
+    #[inline(always)]
+    pub fn lanes(&self) -> usize {
+        self.form.layout.lanes
+    }
+
+    /// Operations in one round of one lane.
+    pub fn cost(&self) -> usize {
+        self.program.tape.nodes.len()
+    }
+
+    /// The rows of the inputs that are not carried.
+    #[inline(always)]
+    pub fn fixed(&mut self) -> &mut [f64] {
+        &mut self.memory[..self.form.layout.state(0, 0)]
+    }
+
+    /// A recurrence's rows of state: before the first round, and after each.
+    #[inline(always)]
+    pub fn trail(&mut self) -> &mut [f64] {
+        let layout = self.form.layout;
+        &mut self.memory[layout.state(0, 0)..layout.len()]
+    }
+
+    /// The fixed rows, and the trail or a map's outputs.
+    #[inline(always)]
+    pub fn rows(&self) -> (&[f64], &[f64]) {
+        let layout = self.form.layout;
+        self.memory[..layout.len()].split_at(layout.state(0, 0))
+    }
+
+    #[inline(always)]
+    pub fn input(&mut self, input: usize) -> &mut [f64] {
+        let layout = self.form.layout;
+        &mut self.memory[layout.input(input)..][..layout.lanes]
+    }
+
+    #[inline(always)]
+    pub fn output(&self, output: usize) -> &[f64] {
+        let layout = self.form.layout;
+        &self.memory[layout.output(0, output)..][..layout.lanes]
+    }
+
+    /// Runs at least the first `used` lanes: once for a map, `ROUNDS` times for a recurrence.
+    #[inline(always)]
+    pub fn run(&mut self, used: usize) {
+        let Form { layout, ref native } = *self.form;
+        if !native.as_ref().is_some_and(|native| native.run(&mut self.memory, used)) {
+            let count = if layout.carried == 0 { 1 } else { ROUNDS };
+            let interpreter = self.program.interpreter();
+            let slots = self.slots.get_or_insert_with(|| interpreter.memory(layout.lanes));
+            let rounds = Rounds { layout, frame: &mut self.memory, count, used };
+            interpreter.run(self.backend, rounds, slots);
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! Stands in for native code on an architecture that has no emitter.
+
+use super::{Layout, Tape};
+use crate::backend::Backend;
+
+pub enum Native {}
+
+impl Native {
+    pub(super) fn compile(_: &Tape, _: Backend, _: bool, _: &mut Layout) -> Option<Self> {
+        None
+    }
+
+    pub fn spill_len(&self) -> usize {
+        match *self {}
+    }
+
+    pub fn run(&self, _: &mut [f64], _: usize) -> bool {
+        match *self {}
+    }
+}

@@ -1,0 +1,117 @@
+//! Compiles a tape to machine code: `schedule`, then `registers`, then an emitter (`x86`).
+//!
+//! The code is one loop. A round of a map moves on to the next lanes; a round of a recurrence
+//! moves on along the trail. It never writes its inputs, so when it meets a huge angle it just
+//! gives up, and the interpreter does the call again.
+
+mod registers;
+mod schedule;
+mod x86;
+
+use memmap2::{Mmap, MmapMut};
+
+use super::{CACHED, Layout, ROUNDS, Tape};
+use crate::backend::Backend;
+use schedule::Schedule;
+
+/// What the scheduler and the allocator need to know of an instruction set.
+#[derive(Clone, Copy)]
+struct Target {
+    /// Lanes in a register.
+    width: usize,
+    registers: usize,
+}
+
+/// The pointers that the code is called with.
+#[derive(Clone, Copy, PartialEq)]
+enum Base {
+    /// The frame's fixed inputs.
+    Fixed,
+    /// This round's carried inputs and outputs.
+    Stream,
+    Spills,
+    /// The constants, each repeated to fill a register.
+    Constants,
+}
+
+/// A place in memory, in floats from a base.
+#[derive(Clone, Copy)]
+struct Place(Base, u32);
+
+pub struct Native {
+    /// The constants, then the code.
+    pages: Mmap,
+    entry: usize,
+    layout: Layout,
+    /// Lanes in one round of a map.
+    stride: usize,
+    spill_len: usize,
+}
+
+impl Native {
+    /// Sets `layout.lanes` too. Gives `None` where this back end or system allows no native code.
+    pub(super) fn compile(
+        tape: &Tape,
+        backend: Backend,
+        wide: bool,
+        layout: &mut Layout,
+    ) -> Option<Self> {
+        let target = x86::target(backend, wide)?;
+        let schedule = Schedule::new(tape, target, layout.carried);
+        let stride = schedule.vectors * target.width;
+        let lanes = if wide && layout.carried == 0 {
+            (CACHED / layout.len()).min(256).next_multiple_of(stride).max(stride)
+        } else {
+            stride
+        };
+        let shaped = Layout { lanes, ..*layout };
+        let advance = if shaped.carried == 0 { [stride; 2] } else { [0, shaped.carried * lanes] };
+
+        let listing = registers::allocate(schedule.plan(shaped), target);
+        let mut bytes = Vec::new();
+        for constant in schedule.constants() {
+            bytes.extend(constant.to_le_bytes().repeat(target.constant_len()));
+        }
+        let entry = x86::emit(target, &listing, advance, &mut bytes)?;
+
+        let mut pages = MmapMut::map_anon(bytes.len()).ok()?;
+        pages.copy_from_slice(&bytes);
+        let pages = pages.make_exec().ok()?;
+        *layout = shaped;
+        // One float more, as an instruction for one lane may read two.
+        Some(Self { pages, entry, layout: shaped, stride, spill_len: listing.spill_len + 1 })
+    }
+
+    /// Floats of working memory that the code needs after its frame.
+    pub fn spill_len(&self) -> usize {
+        self.spill_len
+    }
+
+    /// Says whether it finished; it does not if it meets a huge angle.
+    #[inline(always)]
+    pub fn run(&self, memory: &mut [f64], used: usize) -> bool {
+        let layout = self.layout;
+        assert!(memory.len() == layout.len() + self.spill_len && used <= layout.lanes);
+        let rounds = match layout.carried {
+            0 if used <= self.stride => 1,
+            0 => used.div_ceil(self.stride),
+            _ => ROUNDS,
+        };
+        let (frame, pages) = (memory.as_mut_ptr(), self.pages.as_ptr());
+        // SAFETY: `emit` wrote a function of this type at `entry`, for a back end that the CPU
+        // has. It touches only the places that `Schedule::plan` took from this layout, moved on
+        // by at least one and at most `lanes / stride` or `ROUNDS` rounds, and the spills and
+        // constants that were counted for it. The assertion shows that `memory` holds them all.
+        unsafe {
+            let code = std::mem::transmute::<*const u8, x86::Entry>(pages.add(self.entry));
+            code(frame, frame.add(layout.state(0, 0)), frame.add(layout.len()), pages, rounds)
+        }
+    }
+}
+
+impl Target {
+    /// Floats kept for each constant: bit operations on one lane read two.
+    fn constant_len(self) -> usize {
+        self.width.max(2)
+    }
+}

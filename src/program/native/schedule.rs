@@ -1,0 +1,198 @@
+//! Orders a tape's operations for several vectors at once.
+//!
+//! One vector's operations mostly wait for each other, so a round works on as many vectors as it
+//! takes to fill that waiting time, and interleaves as many of them as the registers allow. What
+//! a recurrence computes from fixed inputs alone is computed once, before the loop.
+
+use super::super::tape::{HUGE, Node, Op, Tape};
+use super::{Base, Layout, Place, Target};
+
+/// One vector's copy of a value of the tape.
+pub type Value = u32;
+
+#[derive(Clone, Copy)]
+pub enum Task {
+    /// Computes the first value from the others.
+    Apply(Op, Value, [Value; 3]),
+    Store(Value, Place),
+    /// Gives up if any lane of this mask is set.
+    Guard(Value),
+    /// Leaves a value in this register for the next round.
+    Carry(Value, u8),
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// For each value, where memory already holds it.
+    pub homes: Vec<Option<Place>>,
+    /// The values that each round finds in the first registers.
+    pub pinned: Vec<Value>,
+    pub prologue: Vec<Task>,
+    pub body: Vec<Task>,
+    /// Floats of spill memory that hold what the prologue computed.
+    pub hoisted_len: usize,
+}
+
+pub struct Schedule {
+    tape: Tape,
+    /// For each value, whether it is a mask of huge angles.
+    guards: Vec<bool>,
+    target: Target,
+    carried: usize,
+    pub vectors: usize,
+    interleaved: usize,
+    pins: bool,
+}
+
+/// Registers that any one operation can be done in.
+const WORKING: usize = 4;
+
+impl Schedule {
+    pub fn new(tape: &Tape, target: Target, carried: usize) -> Self {
+        let (tape, guards) = guarded(tape);
+        let (latency, busy) = cycles(&tape);
+        let most = if target.width == 1 { 1 } else { (64 / target.width).min(8) };
+        let mut vectors = (3 * latency).div_ceil(2 * busy).clamp(1, most);
+        let mut interleaved = vectors.min(target.registers / 4);
+        if carried == 0 {
+            // Rounds of a map overlap by themselves, and a power of two wastes no lanes.
+            interleaved = 1 << interleaved.ilog2();
+            vectors = interleaved;
+        }
+        let env = |n: &str| std::env::var(n).ok().and_then(|v| v.parse::<usize>().ok());
+        if target.width > 1 && carried > 0 {
+            vectors = env("TK").unwrap_or(vectors);
+            interleaved = env("TI").unwrap_or(interleaved);
+        }
+        let pins = carried * vectors + env("TW").unwrap_or(WORKING * interleaved.min(2))
+            <= target.registers;
+        Self { tape, guards, target, carried, vectors, interleaved, pins }
+    }
+
+    pub fn constants(&self) -> impl Iterator<Item = f64> {
+        let constant =
+            |node: &Node| if let Node::Constant(value) = *node { Some(value) } else { None };
+        self.tape.nodes.iter().filter_map(constant)
+    }
+
+    fn value(&self, node: u32, vector: usize) -> Value {
+        let shared = matches!(self.tape.nodes[node as usize], Node::Constant(_));
+        node * self.vectors as u32 + if shared { 0 } else { vector as u32 }
+    }
+
+    pub fn plan(&self, layout: Layout) -> Plan {
+        let Self { ref tape, carried, vectors, target, .. } = *self;
+        let stream = layout.state(0, 0);
+        let place = |base, at: usize, vector| Place(base, (at + vector * target.width) as u32);
+        let mut plan = Plan { homes: vec![None; tape.nodes.len() * vectors], ..Plan::default() };
+
+        let mut stored = vec![Vec::new(); tape.nodes.len()];
+        let mut varies = vec![true; tape.nodes.len()];
+        let mut feeds_loop = vec![false; tape.nodes.len()];
+        for (output, &node) in tape.outputs.iter().enumerate() {
+            stored[node as usize].push(layout.output(0, output) - stream);
+        }
+        let mut constants = 0;
+        for (index, node) in tape.nodes.iter().enumerate() {
+            varies[index] = index < carried
+                || carried == 0
+                || node.operands().iter().any(|&operand| varies[operand as usize]);
+            node.operands()
+                .iter()
+                .for_each(|&operand| feeds_loop[operand as usize] |= varies[index]);
+            for vector in 0..vectors {
+                plan.homes[self.value(index as u32, vector) as usize] = match node {
+                    Node::Input if index < carried => {
+                        Some(place(Base::Stream, layout.input(index) - stream, vector))
+                    }
+                    Node::Input => Some(place(Base::Fixed, layout.input(index), vector)),
+                    Node::Constant(_) => Some(Place(Base::Constants, constants)),
+                    Node::Apply(..) => None,
+                };
+            }
+            if let Node::Constant(_) = node {
+                constants += target.constant_len() as u32;
+            }
+        }
+
+        for first in (0..vectors).step_by(self.interleaved) {
+            let group = first..vectors.min(first + self.interleaved);
+            for (index, node) in tape.nodes.iter().enumerate() {
+                let tasks = if varies[index] { &mut plan.body } else { &mut plan.prologue };
+                for vector in group.clone() {
+                    let value = self.value(index as u32, vector);
+                    if let Node::Apply(op, mut operands) = *node {
+                        operands[..op.arity()].iter_mut().for_each(|a| *a = self.value(*a, vector));
+                        tasks.push(Task::Apply(op, value, operands));
+                        if !varies[index] && feeds_loop[index] {
+                            tasks
+                                .push(Task::Store(value, place(Base::Spills, plan.hoisted_len, 0)));
+                            plan.hoisted_len += target.width;
+                        }
+                    }
+                    if self.guards[index] {
+                        tasks.push(Task::Guard(value));
+                    }
+                    let places = stored[index].iter().map(|&at| place(Base::Stream, at, vector));
+                    tasks.extend(places.map(|place| Task::Store(value, place)));
+                }
+            }
+            for vector in group.filter(|_| self.pins) {
+                for (input, &output) in tape.outputs[..carried].iter().enumerate() {
+                    plan.body
+                        .push(Task::Carry(self.value(output, vector), plan.pinned.len() as u8));
+                    plan.pinned.push(self.value(input as u32, vector));
+                }
+            }
+        }
+        plan
+    }
+}
+
+/// The tape for angles that are not huge, and which of its values say that one is.
+fn guarded(tape: &Tape) -> (Tape, Vec<bool>) {
+    let mut plain = Tape::new(tape.inputs);
+    let mut moved: Vec<u32> = (0..tape.inputs as u32).collect();
+    let mut tested = vec![false; tape.nodes.len()];
+    let mut masks = Vec::new();
+    for &(mut node) in &tape.nodes[tape.inputs..] {
+        if let Node::Apply(Op::Huge(_), [angle, otherwise, _]) = node {
+            if !std::mem::replace(&mut tested[angle as usize], true) {
+                let unsigned = plain.push(Node::Constant(f64::from_bits(u64::MAX >> 1)));
+                let limit = plain.push(Node::Constant(HUGE));
+                let size = plain.apply(Op::And, moved[angle as usize], unsigned);
+                masks.push(plain.apply(Op::Lt, limit, size));
+            }
+            moved.push(moved[otherwise as usize]);
+            continue;
+        }
+        if let Node::Apply(op, operands) = &mut node {
+            operands[..op.arity()]
+                .iter_mut()
+                .for_each(|operand| *operand = moved[*operand as usize]);
+        }
+        moved.push(plain.push(node));
+    }
+    plain.outputs = tape.outputs.iter().map(|&output| moved[output as usize]).collect();
+    let mut guards = vec![false; plain.nodes.len()];
+    masks.into_iter().for_each(|mask| guards[mask as usize] = true);
+    (plain, guards)
+}
+
+/// Roughly, the cycles that one vector's round takes, and those for which it keeps a core busy.
+fn cycles(tape: &Tape) -> (usize, usize) {
+    let mut ready = vec![0; tape.nodes.len()];
+    let mut issued = 3;
+    for (index, node) in tape.nodes.iter().enumerate() {
+        let Node::Apply(op, _) = node else { continue };
+        let (latency, slots) = match op {
+            Op::Div | Op::Sqrt => (16, 6),
+            Op::Add | Op::Sub | Op::Mul | Op::Floor => (4, 1),
+            _ => (1, 1),
+        };
+        let operands = node.operands().iter().map(|&operand| ready[operand as usize]);
+        ready[index] = operands.max().unwrap_or(0) + latency;
+        issued += slots;
+    }
+    (ready.into_iter().max().unwrap_or(0), issued / 3)
+}

@@ -1,0 +1,53 @@
+//! A result array that every thread fills at once.
+
+use std::sync::atomic::{AtomicI8, AtomicU64, Ordering::Relaxed};
+
+/// One field of every cell; empty when nobody asked for the field.
+///
+/// Each cell belongs to one run, so no two threads write the same place. Relaxed atomic stores
+/// say so to the compiler, and cost what plain stores do.
+#[derive(Clone, Copy)]
+pub struct Column<'a, T: Element>(&'a [T::Atomic]);
+
+/// # Safety
+/// `Atomic` has the size of `Self`, and each accepts every bit pattern of the other.
+pub unsafe trait Element: Copy {
+    type Atomic: Sync;
+    fn store(self, place: &Self::Atomic);
+}
+
+macro_rules! element {
+    ($type:ty, $atomic:ty, $bits:expr) => {
+        // SAFETY: both types are plain numbers of one size.
+        unsafe impl Element for $type {
+            type Atomic = $atomic;
+            #[inline(always)]
+            fn store(self, place: &$atomic) {
+                place.store($bits(self), Relaxed);
+            }
+        }
+    };
+}
+element!(f64, AtomicU64, f64::to_bits);
+element!(i64, AtomicU64, i64::cast_unsigned);
+element!(i8, AtomicI8, std::convert::identity);
+
+impl<'a, T: Element> Column<'a, T> {
+    pub fn new(values: &'a mut [T]) -> Self {
+        // SAFETY: `Element` allows the reinterpretation, and the borrow is exclusive for `'a`.
+        let (misaligned, atomics, _) = unsafe { values.align_to_mut::<T::Atomic>() };
+        assert!(misaligned.is_empty());
+        Self(atomics)
+    }
+
+    pub fn wanted(self) -> bool {
+        !self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn set(self, index: usize, value: T) {
+        if let Some(place) = self.0.get(index) {
+            value.store(place);
+        }
+    }
+}

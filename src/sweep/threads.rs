@@ -1,0 +1,144 @@
+//! Shares numbered tasks among threads that end with the call.
+//!
+//! The calling thread starts alone, and spawns the others only once the job has outlasted the
+//! cost of doing so. It also polls the caller, which is how Ctrl-C and progress get through.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+const SPAWN_AFTER: Duration = Duration::from_micros(60);
+const POLL_EVERY: Duration = Duration::from_millis(40);
+/// Work between two looks at the clock, in arithmetic operations: some microseconds.
+const SLICE: usize = 30_000;
+
+/// The caller asked to stop.
+pub struct Cancelled;
+
+/// What the caller allows a job.
+pub struct Control<'a> {
+    pub threads: usize,
+    /// Given the number of tasks handed out so far, says whether to go on.
+    pub poll: &'a mut dyn FnMut(usize) -> bool,
+}
+
+/// The cores that this process may use.
+pub fn cores() -> usize {
+    static CORES: OnceLock<usize> = OnceLock::new();
+    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
+}
+
+struct Queue {
+    tasks: usize,
+    threads: usize,
+    next: AtomicUsize,
+    cancelled: AtomicBool,
+}
+
+/// One thread's side of a job.
+pub struct Worker<'a> {
+    queue: &'a Queue,
+    spent: usize,
+    /// What the calling thread does between slices.
+    chores: Option<&'a mut dyn FnMut()>,
+}
+
+impl Worker<'_> {
+    /// The next tasks. Claims shrink towards the end, so that the threads finish together.
+    pub fn claim(&mut self) -> Option<Range<usize>> {
+        let Queue { tasks, threads, .. } = *self.queue;
+        let left = tasks.saturating_sub(self.queue.next.load(Relaxed));
+        let size = (left / (32 * threads)).clamp(1, 4096);
+        let start = self.queue.next.fetch_add(size, Relaxed);
+        (start < tasks).then(|| start..tasks.min(start + size))
+    }
+
+    /// Accounts for about `work` arithmetic operations. Call it at least every few milliseconds.
+    #[inline(always)]
+    pub fn spend(&mut self, work: usize) -> Result<(), Cancelled> {
+        self.spent += work;
+        if self.spent < SLICE { Ok(()) } else { self.pause() }
+    }
+
+    #[cold]
+    fn pause(&mut self) -> Result<(), Cancelled> {
+        self.spent = 0;
+        if let Some(chores) = &mut self.chores {
+            chores();
+        }
+        if self.queue.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+    }
+}
+
+/// Calls `work` once on each thread that the job turns out to need, to claim and do `tasks`.
+pub fn share(
+    tasks: usize,
+    control: &mut Control,
+    work: &(dyn Fn(&mut Worker) -> Result<(), Cancelled> + Sync),
+) -> Result<(), Cancelled> {
+    let queue = &Queue {
+        tasks,
+        threads: control.threads.max(1),
+        next: AtomicUsize::new(0),
+        cancelled: AtomicBool::new(false),
+    };
+    let busy = &AtomicUsize::new(0);
+    thread::scope(|scope| {
+        let began = Instant::now();
+        let mut next_poll = POLL_EVERY;
+        let mut unspawned = queue.threads - 1;
+        let mut helpers = Vec::new();
+        let mut chores = || {
+            let elapsed = began.elapsed();
+            while elapsed > SPAWN_AFTER && unspawned > 0 && queue.next.load(Relaxed) < tasks {
+                unspawned -= 1;
+                let caller = thread::current();
+                busy.fetch_add(1, Relaxed);
+                let helper = thread::Builder::new().spawn_scoped(scope, move || {
+                    let _leaving = Leaving { busy, caller };
+                    // A cancellation is already on record in the queue.
+                    let _ = work(&mut Worker { queue, spent: 0, chores: None });
+                });
+                match helper {
+                    Ok(helper) => helpers.push(helper),
+                    // The system has no more threads to give; those running will do it all.
+                    Err(_) => {
+                        busy.fetch_sub(1, Relaxed);
+                        unspawned = 0;
+                    }
+                }
+            }
+            if elapsed > next_poll && !queue.cancelled.load(Relaxed) {
+                next_poll = elapsed + POLL_EVERY;
+                let proceed = (control.poll)(tasks.min(queue.next.load(Relaxed)));
+                queue.cancelled.store(!proceed, Relaxed);
+            }
+        };
+        let _ = work(&mut Worker { queue, spent: 0, chores: Some(&mut chores) });
+        while busy.load(Relaxed) > 0 {
+            thread::park_timeout(POLL_EVERY);
+            chores();
+        }
+        // The scope waits only for the closures; a fork needs the threads themselves gone.
+        for helper in helpers {
+            helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        }
+    });
+    if queue.cancelled.load(Relaxed) { Err(Cancelled) } else { Ok(()) }
+}
+
+/// Wakes the calling thread when a helper ends, however it ends.
+struct Leaving<'a> {
+    busy: &'a AtomicUsize,
+    caller: thread::Thread,
+}
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        self.busy.fetch_sub(1, Relaxed);
+        self.caller.unpark();
+    }
+}
