@@ -1,0 +1,255 @@
+"""Read a formula into a graph. The text is never executed, and the parser does not recurse."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NoReturn
+
+from thalweg._function.errors import (
+    MAX_FORMULA_LENGTH,
+    MAX_OPERATIONS,
+    MAX_VARIABLES,
+    FormulaError,
+)
+from thalweg._function.graph import Builder, Graph
+from thalweg._function.names import CONSTANTS, KEYWORDS, natural_order
+from thalweg._function.vocabulary import ALIASES, COMPOSITES, FUNCTIONS
+
+OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN, POWER, ATOM = range(1, 10)
+#: The operation and the binding strength of each infix operator.
+INFIX = {
+    "or": ("or", OR),
+    "and": ("and", AND),
+    "<": ("lt", COMPARISON),
+    "<=": ("le", COMPARISON),
+    ">": ("gt", COMPARISON),
+    ">=": ("ge", COMPARISON),
+    "==": ("eq", COMPARISON),
+    "!=": ("ne", COMPARISON),
+    "+": ("add", SUM),
+    "-": ("sub", SUM),
+    "*": ("mul", PRODUCT),
+    "/": ("div", PRODUCT),
+    "^": ("pow", POWER),
+}
+_PREFIX = {"-": ("neg", SIGN), "not": ("not", NOT)}
+# Python's and NumPy's spellings, and the signs that come with text pasted from a typeset page.
+_SPELLINGS = {
+    "**": "^",
+    "&": "and",
+    "|": "or",
+    "\N{MINUS SIGN}": "-",
+    "\N{EN DASH}": "-",
+    "\N{MULTIPLICATION SIGN}": "*",
+    "\N{MIDDLE DOT}": "*",
+    "\N{DOT OPERATOR}": "*",
+    "\N{DIVISION SIGN}": "/",
+    "\N{LESS-THAN OR EQUAL TO}": "<=",
+    "\N{GREATER-THAN OR EQUAL TO}": ">=",
+    "\N{NOT EQUAL TO}": "!=",
+}
+_TOKEN = re.compile(
+    r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    r"|(?P<definition>[^\W\d]\w*(?=\s*=(?!=)))\s*="
+    r"|(?P<name>[^\W\d]\w*)(?P<call>\s*\()?"
+    r"|(?P<sign>\*\*|[<>=!]=|[^\s\ufeff])"
+)
+_HINTS = {
+    ",": "a comma only separates a function's arguments: write decimals with a point, as in 0.5",
+    ".": "a formula has no attributes or modules: write exp(x), not np.exp(x)",
+    "=": "write only the right-hand side of an equation, or == to compare",
+    "[": "group with round brackets, and name coordinates x0, x1 and so on",
+    "{": "group with round brackets",
+    "|": "write abs(x) for an absolute value",
+    "if": "write where(condition, a, b) to choose",
+}
+
+
+def call(builder: Builder, name: str, args: Sequence[int]) -> int:
+    """Apply an operation or any function of the vocabulary."""
+    if name in COMPOSITES:
+        return builder.inline(rule(COMPOSITES[name], "abc"[: len(args)]), args)[0]
+    if name in ("gt", "ge"):
+        return builder.apply("l" + name[1], args[1], args[0])
+    return builder.apply(name, *args)
+
+
+@cache
+def rule(text: str, variables: str) -> Graph:
+    """The graph of one of our own formulas, in variables of one letter."""
+    return parse(text, tuple(variables))[1]
+
+
+def parse(text: str, variables: tuple[str, ...] | None) -> tuple[tuple[str, ...], Graph]:
+    """The variables and the graph of a formula."""
+    if len(text) > MAX_FORMULA_LENGTH:
+        raise FormulaError(f"the formula is longer than {MAX_FORMULA_LENGTH:,} characters")
+    parser = _Parser(text, variables)
+    output = parser.read()
+    names = natural_order(parser.inputs) if variables is None else variables
+    return names, parser.builder.finish([parser.inputs[name] for name in names], [output])
+
+
+@dataclass(slots=True)
+class _Pending:
+    """An operator that waits for its right side, or (with strength 0) an open bracket."""
+
+    op: str
+    strength: int
+    at: int
+    operands: int
+
+
+class _Parser:
+    def __init__(self, text: str, variables: tuple[str, ...] | None) -> None:
+        self.text = text
+        self.declared = variables is not None
+        self.inputs = {name: number for number, name in enumerate(variables or ())}
+        self.builder = Builder(len(self.inputs))
+        self.defined: dict[str, int] = {}
+        self.defining: tuple[str, int] | None = None
+        self.values: list[int] = []
+        self.pending: list[_Pending] = []
+
+    def fail(self, cause: str, at: int) -> NoReturn:
+        start = max(0, at - 40)
+        excerpt = "".join(c if c.isprintable() else " " for c in self.text[start : at + 40])
+        error = FormulaError(f"{cause} (column {at + 1})\n    {excerpt}\n    {' ' * (at - start)}^")
+        error.position = at
+        raise error
+
+    def tokens(self) -> Iterator[tuple[str, str, int]]:
+        for match in _TOKEN.finditer(self.text):
+            kind = match.lastgroup or ""
+            token = match["name" if kind == "call" else kind]
+            if token in KEYWORDS:
+                yield "sign", token, match.start()
+                if kind != "name":
+                    yield "sign", match[0][-1], match.end() - 1
+            else:
+                yield kind, _SPELLINGS.get(token, token), match.start()
+
+    def read(self) -> int:
+        complete = False
+        for kind, token, at in self.tokens():
+            complete = (self.after_value if complete else self.before_value)(kind, token, at)
+            if len(self.builder.nodes) + len(self.pending) > 2 * MAX_OPERATIONS or (
+                len(self.builder.nodes) - len(self.builder.values) - len(self.inputs)
+                > MAX_OPERATIONS
+            ):
+                self.fail(f"the formula has more than {MAX_OPERATIONS:,} operations", at)
+        if not complete:
+            self.fail("the formula ends where a value should follow", len(self.text.rstrip()))
+        if self.defining:
+            self.fail("write only the right-hand side of an equation", self.defining[1])
+        return self.end_statement()
+
+    def before_value(self, kind: str, token: str, at: int) -> bool:
+        """Take a token where a value must begin, and say whether it is a whole value."""
+        if kind == "number":
+            self.values.append(self.builder.const(float(token)))
+        elif kind == "name":
+            self.values.append(self.look_up(token, at))
+        elif kind == "call":
+            name = ALIASES.get(token, token)
+            if name not in FUNCTIONS:
+                self.fail(
+                    f"{token:.40} is not a function that a formula knows; to multiply, write * before"
+                    f" the bracket. The functions are {', '.join(sorted(FUNCTIONS))}",
+                    at,
+                )
+            self.pending.append(_Pending(name, 0, at, 1))
+        elif kind == "definition":
+            if self.pending or self.defining:
+                self.fail(_HINTS["="], self.text.index("=", at))
+            self.defining = token, at
+        elif token == "(":
+            self.pending.append(_Pending("", 0, at, 1))
+        elif token in _PREFIX:
+            self.pending.append(_Pending(*_PREFIX[token], at, 1))
+        elif token != "+":
+            hint = _HINTS.get(self.text[at])
+            self.fail(hint or f"expected a number, a name or a bracket, not {token!r}", at)
+        return kind in ("number", "name")
+
+    def after_value(self, kind: str, token: str, at: int) -> bool:
+        """Take a token that follows a whole value, and say whether the value is still whole."""
+        if token in INFIX:
+            self.push_infix(*INFIX[token], at)
+        elif token == ")":
+            self.close_bracket(at)
+        elif token == ",":
+            self.reduce(OR)
+            if not self.pending or not self.pending[-1].op:
+                self.fail(_HINTS[","], at)
+            self.pending[-1].operands += 1
+        elif token == ";" and self.defining:
+            name, start = self.defining
+            if name in self.inputs or name in self.defined:
+                self.fail(f"{name:.40} already has a meaning", start)
+            self.defined[name], self.defining = self.end_statement(), None
+        elif token in _HINTS:
+            self.fail(_HINTS[token], at)
+        elif kind != "sign" or token == "(":
+            self.fail(f"an operator is missing before {token[:40]!r}: write * to multiply", at)
+        else:
+            self.fail(f"expected an operator, not {token!r}", at)
+        return token == ")"
+
+    def look_up(self, name: str, at: int) -> int:
+        if name in self.defined:
+            return self.defined[name]
+        if name not in self.inputs:
+            if name in CONSTANTS or name == "\N{GREEK SMALL LETTER PI}":
+                return self.builder.const(CONSTANTS.get(name, math.pi))
+            if not name.isidentifier():
+                self.fail(f"{name:.40} is not a name: write a power with ^, as in x^2", at)
+            if name in FUNCTIONS:
+                self.fail(f"{name} is a function: write {name}(x)", at)
+            if self.declared:
+                self.fail(f"{name:.40} is not among the variables, {list(self.inputs)!s:.200}", at)
+            if len(self.inputs) == MAX_VARIABLES:
+                self.fail(f"the formula has more than {MAX_VARIABLES:,} variables", at)
+            self.inputs[name] = self.builder.add(("input", len(self.inputs)))
+        return self.inputs[name]
+
+    def push_infix(self, op: str, strength: int, at: int) -> None:
+        self.reduce(strength + (strength in (POWER, COMPARISON)))
+        if strength == COMPARISON and self.pending and self.pending[-1].strength == COMPARISON:
+            # a < b < c is a < b and b < c, with an `and` that binds tighter than `not`.
+            middle = self.values[-1]
+            self.apply(self.pending.pop())
+            self.values.append(middle)
+            self.pending.append(_Pending("and", NOT, at, 2))
+        self.pending.append(_Pending(op, strength, at, 2))
+
+    def close_bracket(self, at: int) -> None:
+        self.reduce(OR)
+        if not self.pending:
+            self.fail("this bracket was never opened", at)
+        bracket = self.pending.pop()
+        while bracket.op in ("min", "max") and bracket.operands > 2:
+            self.apply(_Pending(bracket.op, 0, at, 2))
+            bracket.operands -= 1
+        if bracket.op:
+            if bracket.operands != (arity := FUNCTIONS[bracket.op]):
+                needs = "1 argument" if arity == 1 else f"{arity} arguments"
+                self.fail(f"{bracket.op} takes {needs}, not {bracket.operands}", bracket.at)
+            self.apply(bracket)
+
+    def end_statement(self) -> int:
+        self.reduce(OR)
+        if self.pending:
+            self.fail("this bracket is never closed", self.text.index("(", self.pending[-1].at))
+        return self.values.pop()
+
+    def reduce(self, strength: int) -> None:
+        """Apply the waiting operators that bind at least as tightly as `strength`."""
+        while self.pending and self.pending[-1].strength >= strength:
+            self.apply(self.pending.pop())
+
+    def apply(self, operator: _Pending) -> None:
+        count = operator.operands
+        self.values[-count:] = [call(self.builder, operator.op, self.values[-count:])]

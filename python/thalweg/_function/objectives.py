@@ -1,0 +1,264 @@
+"""What a descent or a neuron runs: a function with its gradient, and some variables held fixed."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._function import graph as graphs
+from thalweg._function import names
+from thalweg._function.cache import Cache
+from thalweg._function.derivative import with_gradient
+from thalweg._function.errors import TraceError
+from thalweg._function.function import Function, compile_program, is_sympy
+from thalweg._function.graph import Builder, Graph
+from thalweg._function.lowering import lower
+from thalweg._function.runner import Runner, compile_tape
+from thalweg._function.tracing import Layout, Recording, layout, record, signature
+from thalweg._gate import Floats
+
+if TYPE_CHECKING:
+    from thalweg._function.curvature import Curvature
+
+# Sizes are in nodes, characters and rows of tape.
+_FUNCTIONS: Cache[Function] = Cache(count=64, size=100_000)
+_OBJECTIVES: Cache[Objective] = Cache(count=64, size=500_000)
+
+
+class Objective:
+    """A function and its gradient as one tape.
+
+    The inputs of `tape` are `variables`, then `parameters`. Its outputs are the value, then one
+    partial for each of `variables`.
+    """
+
+    def __init__(self, function: Function, parameters: tuple[str, ...], graph: Graph) -> None:
+        self.function = function
+        self.parameters = parameters
+        self.variables = _moving(function, parameters)
+        self._graph = graph
+        self.tape = lower(graph)
+
+    @cached_property
+    def program(self) -> Any:
+        return compile_program(self.tape)
+
+    @cached_property
+    def python(self) -> Runner:
+        """The tape as a plain function of floats."""
+        return compile_tape(self.tape)
+
+    @cached_property
+    def python_gradient(self) -> Runner:
+        """As `python`, for the partials alone."""
+        return compile_tape(self.tape._replace(outputs=self.tape.outputs[1:]))
+
+    @cached_property
+    def flat(self) -> bool:
+        """Whether every partial is the constant zero, as for a step function."""
+        nodes = [self._graph.nodes[output] for output in self._graph.outputs[1:]]
+        return all(node[0] == "const" and float.fromhex(node[1]) == 0 for node in nodes)
+
+    @cached_property
+    def curvature(self) -> Curvature:
+        """The second derivatives of `function`, whatever gradient replaces the derived one."""
+        from thalweg._function.curvature import Curvature
+
+        graph = _join(self.function, self.parameters, None)
+        return Curvature(graph._replace(outputs=graph.outputs[1:]))
+
+    def kinds(self, points: Floats, *, python: bool = False) -> NDArray[np.int8]:
+        """The `Kind` of each row of inputs, taken to be near a critical point."""
+        return self.curvature.kinds(points, python=python)
+
+    def to_json(self) -> dict[str, Any]:
+        # A derived gradient is stored too, so that its bits do not depend on later rules.
+        return {
+            "function": self.function._to_json(),
+            "parameters": list(self.parameters),
+            "value_and_gradient": graphs.to_json(self._graph),
+        }
+
+    @classmethod
+    def from_json(cls, data: Any) -> Objective:
+        match data:
+            case {"function": stored, "parameters": list(held), "value_and_gradient": graph} if all(
+                isinstance(name, str) for name in held
+            ):
+                function, parameters = Function._from_json(stored), names.checked(held)
+                outputs = 1 + len(_moving(function, parameters))
+                inputs = len(function.variables)
+                return cls(function, parameters, graphs.from_json(graph, inputs, outputs))
+        raise ValueError("the stored objective lacks its function, parameters or gradient")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.function, self.parameters, self._graph)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Objective) and self.__reduce__() == other.__reduce__()
+
+    def __hash__(self) -> int:
+        return hash((self.function, self.parameters))
+
+
+def objective(f: Any, size: int | None, parameters: tuple[str, ...], gradient: Any) -> Objective:
+    """The objective for a start of `size` coordinates, or for a scalar start if that is None."""
+    function = f if isinstance(f, Function) else _function(f, size, parameters)
+    known = function._objectives.get(parameters) if function is f else None
+    moving = known.variables if known else _moving(function, parameters)
+    if len(moving) != (1 if size is None else size):
+        raise _misfit(size, moving)
+    if gradient is not None:
+        return _joined(function, parameters, _gradient(gradient, moving, size, parameters))
+    if known is None:
+        known = _joined(function, parameters, None)
+        if function is f:  # It lives as long as the caller's function, however large it is.
+            function._objectives.clear()
+            function._objectives[parameters] = known
+    return known
+
+
+def _function(f: Any, size: int | None, parameters: tuple[str, ...]) -> Function:
+    """`Function(f)`, looked up by its text or its trace, with the vector case worked out."""
+    if isinstance(f, str):
+        return _FUNCTIONS.get(f) or _FUNCTIONS.put(f, Function(f), len(f))
+    if not callable(f) or is_sympy(f):
+        return Function(f)
+    variables, recording = _record(f, size, parameters, None, 1)
+    key = variables, recording.key
+    return _FUNCTIONS.get(key) or _FUNCTIONS.put(
+        key, Function._of(names.checked(variables), recording.graph()), len(recording.trace.nodes)
+    )
+
+
+def _keep(key: Hashable, result: Objective) -> Objective:
+    return _OBJECTIVES.put(key, result, len(result._graph.nodes) + len(result.tape.code) // 16)
+
+
+def _joined(function: Function, parameters: tuple[str, ...], slopes: Graph | None) -> Objective:
+    if found := _OBJECTIVES.get((function, parameters, slopes)):
+        return found
+    # A twin, so that the cache holds none of the programs of the caller's function.
+    twin = Function._of(function.variables, function._graph)
+    result = Objective(twin, parameters, _join(twin, parameters, slopes))
+    return _keep((twin, parameters, slopes), result)
+
+
+def _restore(function: Function, parameters: tuple[str, ...], graph: Graph) -> Objective:
+    """Unpickle through the cache, so that a worker compiles once for all its tasks."""
+    key = "restored", function, parameters, graph
+    return _OBJECTIVES.get(key) or _keep(key, Objective(function, parameters, graph))
+
+
+def _moving(function: Function, parameters: tuple[str, ...]) -> tuple[str, ...]:
+    variables = function.variables
+    for name in parameters:
+        if name not in variables:
+            raise ValueError(f"parameters has {name!r:.60}, but f has {names.listing(variables)}")
+    return tuple([name for name in variables if name not in parameters])
+
+
+def _misfit(size: int | None, moving: tuple[str, ...], role: str = "f") -> ValueError:
+    start = "is one number" if size is None else f"has {size} coordinate{'s' * (size != 1)}"
+    hint = "; hold the others fixed with parameters=" if len(moving) > (size or 1) else ""
+    if "e" in moving:
+        hint += " (e is a variable like any other: write exp(x) for e^x)"
+    return ValueError(f"start {start}, but {role} has {names.listing(moving)}{hint}")
+
+
+def _join(function: Function, parameters: tuple[str, ...], slopes: Graph | None) -> Graph:
+    moving = _moving(function, parameters)
+    places = {name: number for number, name in enumerate(moving + parameters)}
+    order = [places[name] for name in function.variables]
+    if slopes is None:
+        return with_gradient(function._graph, order, len(moving))
+    inputs = range(len(order))
+    builder = Builder(len(order))
+    return builder.finish(
+        inputs, builder.inline(function._graph, order) + builder.inline(slopes, inputs)
+    )
+
+
+def _record(
+    f: Any,
+    size: int | None,
+    parameters: tuple[str, ...],
+    known: tuple[str, ...] | None,
+    outputs: int,
+) -> tuple[tuple[str, ...], Recording]:
+    """Trace a function, or the gradient of one whose moving variables are `known`."""
+    role = "f" if known is None else "gradient"
+    arguments = signature(f)
+    count = 1 if size is None else size
+    given: dict[str, int | range] = {}
+    for number, name in enumerate(parameters, count):
+        if name in arguments.required or name in arguments.optional:
+            given[name] = number
+        elif known is None:
+            found = names.listing(arguments.required + arguments.optional)
+            raise ValueError(f"parameters has {name!r:.60}, but f has {found}")
+    moving = tuple([name for name in arguments.required if name not in given])
+    inputs = count + len(parameters)
+    if not moving and arguments.variadic:
+        variables = ("x",) if size is None else names.coordinates("x", size)
+        return variables + parameters, record(f, Layout(inputs, range(count), given), outputs, role)
+    moving = moving or tuple([name for name in arguments.optional if name not in given][:count])
+    if len(moving) == count:
+        order = known if known and set(known) == set(moving) else moving
+        scalars = layout(inputs, arguments, given | {name: n for n, name in enumerate(order)})
+        try:
+            return moving + parameters, record(f, scalars, outputs, role)
+        except TraceError:
+            if size != 1:  # With one coordinate, the argument may still be a vector.
+                raise
+    if len(moving) != 1 or size is None:
+        raise _misfit(size, moving, role)
+    variables = names.coordinates(moving[0], size) + parameters
+    whole = layout(inputs, arguments, given | {moving[0]: range(size)})
+    try:
+        return variables, record(f, whole, outputs, role)
+    except TraceError as error:
+        raise TraceError(
+            f"{error} (start has {size} coordinate{'s' * (size != 1)}, so {moving[0]} is a vector)"
+        ) from error.__cause__
+
+
+def _gradient(
+    source: Any, moving: tuple[str, ...], size: int | None, parameters: tuple[str, ...]
+) -> Graph:
+    """The graph of a gradient that the caller wrote, from the variables and then the parameters."""
+    variables = moving + parameters
+    inputs = range(len(variables))
+    if is_sympy(source) and hasattr(source, "shape"):
+        source = list(source)
+    several = isinstance(source, Sequence | np.ndarray) and not isinstance(source, str)
+    builder = Builder(len(variables))
+    outputs = []
+    for part in source if several else [source]:
+        if (
+            isinstance(part, Function)
+            and len(part.variables) == len(variables)
+            and set(part.variables).isdisjoint(variables)
+        ):
+            graph = part._graph
+        elif isinstance(part, Function | str) or is_sympy(part):
+            graph = Function(part, variables)._graph
+        elif callable(part):
+            graph = _record(part, size, parameters, moving, 1 if several else len(moving))[
+                1
+            ].graph()
+        else:
+            raise TypeError(
+                "gradient must be a callable, a formula or a Function, or one of these for each"
+                f" variable, not {part!r:.60}"
+            )
+        if not several and len(graph.outputs) == len(moving):
+            return graph
+        outputs += builder.inline(graph, inputs)
+    if len(outputs) != len(moving):
+        raise ValueError(f"gradient has {len(outputs)} partials, but f has {names.listing(moving)}")
+    return builder.finish(inputs, outputs)

@@ -1,0 +1,189 @@
+"""Copy a callable and its helpers so that they see traceable versions of some names.
+
+`math.exp` insists on a float, `max` branches, and `np.zeros` cannot hold a symbol. The copies share
+their code with the originals and get new globals and closures, so nothing of the caller's changes.
+"""
+
+import builtins
+import dis
+import math
+import sys
+from collections.abc import Callable, Iterator
+from functools import cache, partial, reduce
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from thalweg._function.errors import TraceError
+from thalweg._function.symbols import Symbol, as_floats, elementwise, find_trace, vector, wrap
+
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "sympy", "pandas", "thalweg"}
+_ARITHMETIC_ERRORS = {"ArithmeticError", "ZeroDivisionError", "OverflowError", "ValueError"}
+_MATH_IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
+    "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
+    "hypot": lambda *sides: reduce(np.hypot, sides) if sides[1:] else abs(sides[0]),
+    "dist": lambda p, q: _math(math.hypot, *[a - b for a, b in zip(p, q, strict=True)]),
+    "fsum": sum,
+    "prod": math.prod,
+}
+_NEW_ARRAYS = ("zeros", "ones", "empty", "full", "eye", "zeros_like", "ones_like", "empty_like")
+
+
+def _math(function: Any, *args: Any, **options: Any) -> Any:
+    args = tuple(list(arg) if isinstance(arg, Iterator) else arg for arg in args)
+    trace = find_trace(args)
+    if trace is None:
+        return function(*args, **options)
+    if function.__name__ in _MATH_IN_OTHER_TERMS:
+        return _MATH_IN_OTHER_TERMS[function.__name__](*args, **options)
+    if function is math.remainder:  # Not the function that NumPy has under this name.
+        trace.refuse("math.remainder is not among the functions that Thalweg has")
+    return trace.call(function.__name__, *args)
+
+
+def _extreme(function: Any, *args: Any, **options: Any) -> Any:
+    items = list(args[0]) if len(args) == 1 else list(args)
+    if options or Symbol not in map(type, items) or not all(map(np.isscalar, items)):
+        return function(items, **options)
+    # Python keeps the earlier item on a tie, and when either is NaN.
+    return reduce(lambda a, b: wrap(np.where(b > a if function is max else b < a, b, a)), items)
+
+
+def _new_array(function: Any, *args: Any, **options: Any) -> Any:
+    array = function(*args, **options)
+    return vector(array) if array.dtype in (np.float64, object) else array
+
+
+def _convert(function: Any, items: Any, dtype: Any = None, **options: Any) -> Any:
+    if find_trace([items]) is None:
+        return function(items, dtype, **options)
+    return as_floats(wrap(function(items, object, **options)), dtype or object)
+
+
+@cache
+def _replacements() -> dict[int, Any]:
+    """Our version of each function, by the identity of the original."""
+    groups: list[tuple[Any, list[Any]]] = [
+        (_math, [f for f in vars(math).values() if isinstance(f, BuiltinFunctionType)]),
+        (_extreme, [min, max]),
+        (_new_array, [getattr(np, name) for name in _NEW_ARRAYS]),
+        (_convert, [np.array, np.asarray, np.asanyarray]),
+    ]
+    return {id(f): partial(ours, f) for ours, functions in groups for f in functions}
+
+
+def _is_users(module: str | None) -> bool:
+    return module == "__main__" or (module or "").partition(".")[0] not in _LIBRARIES
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _refuse_handlers(code: CodeType) -> None:
+    """A graph gives inf or NaN where Python raises, so such a handler would be lost silently."""
+    caught: set[str] | None = None
+    for step in dis.get_instructions(code) if code.co_exceptiontable else ():
+        if step.opname == "PUSH_EXC_INFO":
+            caught = set()
+        elif caught is not None and step.opname == "LOAD_GLOBAL":
+            caught.add(step.argval)
+        elif caught is not None and step.opname not in ("BUILD_TUPLE", "LOAD_ATTR"):
+            bare = step.opname == "POP_TOP"
+            if bare or caught & {*_ARITHMETIC_ERRORS, "Exception"}:
+                raise TraceError(
+                    f"{code.co_name} catches errors of arithmetic, which a graph does not raise;"
+                    " test the value with if instead"
+                )
+            caught = None
+
+
+class _View:
+    """A module or an object, with its attributes substituted as they are read."""
+
+    def __init__(self, target: Any, substitute: Callable[[Any], Any]) -> None:
+        object.__setattr__(self, "parts", (target, substitute))
+
+    def __getattribute__(self, name: str) -> Any:
+        target, substitute = object.__getattribute__(self, "parts")
+        value = getattr(target, name)
+        return value if name == "__class__" else substitute(value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(object.__getattribute__(self, "parts")[0], name, value)
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self.__call__(*args, **options)  # The target's, through `__getattribute__`.
+
+
+# A view has none of these, so an object that defines one is left as it is.
+_PROTOCOLS = ("__len__", "__iter__", "__getitem__", "__float__", "__add__", "__mul__", "__enter__")
+
+
+class _Substitution:
+    def __init__(self) -> None:
+        #: The original is kept beside its copy so that its identity is not reused.
+        self._copies: dict[int, tuple[Any, Any]] = {}
+        self._builtins = {
+            **vars(builtins),
+            "min": self(min),
+            "max": self(max),
+            "__import__": lambda *args: self(__import__(*args)),
+        }
+
+    def __call__(self, value: Any) -> Any:
+        if id(value) in _replacements():
+            return _replacements()[id(value)]
+        if id(value) not in self._copies:
+            self._copies[id(value)] = value, value
+            self._copies[id(value)] = value, self._copy(value)
+        return self._copies[id(value)][1]
+
+    def _copy(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is FunctionType:
+            return self._function(value) if _is_users(value.__globals__.get("__name__")) else value
+        if kind is MethodType and _is_users(value.__module__):
+            return MethodType(self(value.__func__), self(value.__self__))
+        if kind is partial:
+            return partial(self(value.func), *self(value.args), **self(value.keywords))
+        if kind is np.vectorize:
+            return lambda *args: elementwise(self(value.pyfunc), args)
+        if kind in (list, tuple, dict):
+            items = value.values() if kind is dict else value
+            if not any(map(callable, items)):
+                return value
+            new = map(self, items)
+            return dict(zip(value, new, strict=True)) if kind is dict else kind(new)
+        if kind is ModuleType:
+            viewed = value in (math, np) or _is_users(value.__name__)
+        else:
+            viewed = (
+                _is_users(kind.__module__)
+                and kind.__eq__ is object.__eq__
+                or hasattr(kind, "__dataclass_fields__")
+            ) and not any(hasattr(kind, name) for name in _PROTOCOLS)
+        return _View(value, self) if viewed else value
+
+    def _function(self, f: FunctionType) -> FunctionType:
+        names = {**f.__globals__, "__builtins__": self._builtins}
+        cells = tuple(CellType() for _ in f.__closure__ or ())
+        copy = FunctionType(f.__code__, names, f.__name__, None, cells)
+        self._copies[id(f)] = f, copy  # First, since a helper may lead back here.
+        for code in _codes(f.__code__):
+            _refuse_handlers(code)
+            names.update({n: self(f.__globals__[n]) for n in code.co_names if n in f.__globals__})
+        for cell, original in zip(cells, f.__closure__ or (), strict=True):
+            if original != CellType():
+                cell.cell_contents = self(original.cell_contents)
+        copy.__defaults__, copy.__kwdefaults__ = self(f.__defaults__), self(f.__kwdefaults__)
+        copy.__dict__.update(f.__dict__)
+        return copy
+
+
+def substituted(f: Any) -> Any:
+    return _Substitution()(f)

@@ -1,0 +1,151 @@
+"""Record a callable as a graph, by running it on symbols once for each path through it."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from types import BuiltinFunctionType, FunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thalweg._function.errors import MAX_PATHS, TraceError
+from thalweg._function.graph import Graph, Node
+from thalweg._function.symbols import TOO_MANY_PATHS, Symbol, Trace, vector
+
+
+class Signature(NamedTuple):
+    """The arguments of a callable."""
+
+    #: Those with no default, in order.
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    #: How many of `required` can be passed by position.
+    positional: int = 0
+    #: Whether it takes `*args`.
+    variadic: bool = False
+
+
+def signature(f: Any) -> Signature:
+    if type(f) is FunctionType and not (f.__defaults__ or f.__dict__):
+        code = f.__code__
+        if not code.co_kwonlyargcount:  # The common case, for which `inspect` is slow.
+            count = code.co_argcount
+            variadic = bool(code.co_flags & inspect.CO_VARARGS)
+            return Signature(code.co_varnames[:count], (), count, variadic)
+    if isinstance(f, np.ufunc):
+        return Signature(("x", "y", "z")[: f.nin], (), f.nin)
+    if isinstance(f, np.vectorize):
+        return signature(f.pyfunc)
+    try:
+        arguments = inspect.signature(f).parameters.values()
+    except ValueError:
+        return Signature((), variadic=True)
+    named = [a for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
+    required = [a for a in named if a.default is a.empty]
+    return Signature(
+        tuple(a.name for a in required),
+        tuple(a.name for a in named if a.default is not a.empty),
+        sum(a.kind != a.KEYWORD_ONLY for a in required),
+        any(a.kind == a.VAR_POSITIONAL for a in arguments),
+    )
+
+
+class Layout(NamedTuple):
+    """Which input each argument of a callable gets. A range of inputs is passed as a vector."""
+
+    inputs: int
+    positional: Sequence[int | range]
+    keywords: dict[str, int | range]
+
+
+def layout(inputs: int, arguments: Signature, given: dict[str, int | range]) -> Layout:
+    keywords = dict(given)
+    positional = [keywords.pop(name) for name in arguments.required[: arguments.positional]]
+    return Layout(inputs, positional, keywords)
+
+
+class Recording(NamedTuple):
+    """A trace before it is put in order, which is all that a look-up in the cache needs."""
+
+    trace: Trace
+    outputs: tuple[int, ...]
+
+    @property
+    def key(self) -> tuple[tuple[Node, ...], tuple[int, ...]]:
+        return tuple(self.trace.nodes), self.outputs
+
+    def graph(self) -> Graph:
+        return self.trace.finish(range(self.trace.inputs), self.outputs)
+
+
+def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the function") -> Recording:
+    """Trace `f`, which must return `outputs` numbers."""
+    # Most callables run as they are. One that needs `math`, or may branch in `min` or `max`,
+    # runs as a copy that sees our versions of those names.
+    plain = Trace(arguments.inputs)
+    if type(f) is not BuiltinFunctionType and not getattr(
+        getattr(f, "__code__", None), "co_exceptiontable", None
+    ):
+        try:
+            result = _run(f, plain, arguments, outputs)
+            if result and not plain.decisions:
+                return Recording(plain, result)
+        except Exception:
+            pass
+
+    from thalweg._function.substitution import substituted
+
+    trace = Trace(arguments.inputs)
+    try:
+        return Recording(trace, _explore(substituted(f), trace, arguments, outputs))
+    except Exception as error:
+        own = isinstance(error, TraceError)
+        cause = trace.failure or (str(error) if own else f"it raised {error!r:.300}")
+        raise TraceError(f"cannot trace {role}: {cause}") from error
+
+
+def _run(f: Callable[..., Any], trace: Trace, arguments: Layout, outputs: int) -> tuple[int, ...]:
+    """The output nodes on one path, or none if the callable returns nothing there."""
+
+    def argument(inputs: int | range) -> Any:
+        if isinstance(inputs, int):
+            return Symbol(trace, inputs)
+        return vector([Symbol(trace, position) for position in inputs])
+
+    keywords = {name: argument(inputs) for name, inputs in arguments.keywords.items()}
+    result = f(*map(argument, arguments.positional), **keywords)
+    if trace.failure:
+        raise TraceError(trace.failure)
+    if result is None:
+        return ()
+    items = [result] if type(result) is Symbol else list(np.asarray(result, object).flat)
+    if len(items) != outputs:
+        needed = "one number" if outputs == 1 else f"{outputs} numbers, one for each variable"
+        raise TraceError(f"it must return {needed}, but returns {len(items)}")
+    return tuple(map(trace.position, items))
+
+
+def _explore(f: Any, trace: Trace, arguments: Layout, outputs: int) -> tuple[int, ...]:
+    """Walk the tree of paths depth first, true side first, joining each fork with `where`."""
+    true_sides: dict[int, tuple[int, ...]] = {}
+    returns = False
+    for _ in range(MAX_PATHS):
+        result = _run(f, trace, arguments, outputs)
+        returns = returns or bool(result)
+        # After `if x > 0` and `elif x <= 0` there is still a path, which only NaN takes.
+        result = result or (trace.const(math.nan),) * outputs
+        while trace.decisions:
+            condition, side = trace.decisions.popitem()
+            if side:
+                true_sides[condition] = result
+                trace.decisions[condition] = False
+                break
+            result = tuple(
+                yes if yes == no else trace.apply("where", condition, yes, no)
+                for yes, no in zip(true_sides.pop(condition), result, strict=True)
+            )
+        else:
+            if not returns:
+                raise TraceError("it returns None")
+            return result
+    raise TraceError(TOO_MANY_PATHS)
