@@ -2,6 +2,8 @@
 
 mod backend;
 mod bindings;
+mod descent;
+mod learner;
 mod program;
 mod status;
 mod sweep;

@@ -2,10 +2,13 @@
 
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
-use numpy::{PyArray2, PyReadonlyArray};
+use numpy::{PyArray2, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyFloat, PyInt};
+
+use crate::sweep::{Argument, Column, Element, Grid};
 
 /// The values of a C-ordered array. `as_slice` alone would pass a Fortran-ordered one too.
 pub fn c_slice<'a, T: numpy::Element, D: Dimension>(
@@ -21,4 +24,81 @@ pub fn c_slice<'a, T: numpy::Element, D: Dimension>(
 pub fn empty(py: Python<'_>, shape: (usize, usize)) -> PyResult<Bound<'_, PyArray2<f64>>> {
     static EMPTY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
     Ok(EMPTY.import(py, "numpy", "empty")?.call1((shape,))?.cast_into()?)
+}
+
+/// One argument of a grid: a number, or a C-ordered array as `Grid::argument` describes it.
+pub enum Given<'py, T: numpy::Element> {
+    Number(T),
+    Array(PyReadonlyArrayDyn<'py, T>),
+}
+
+impl<'py, T: numpy::Element + FromPyObjectOwned<'py>> FromPyObject<'_, 'py> for Given<'py, T> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyInt>() {
+            return object.extract().map(Self::Number).map_err(Into::into);
+        }
+        Ok(Self::Array(object.extract()?))
+    }
+}
+
+impl<T: numpy::Element> Given<'_, T> {
+    pub fn on<'a>(&'a self, grid: &mut Grid<'a>) -> PyResult<Argument<'a, T>> {
+        Ok(match self {
+            Self::Number(value) => grid.argument(std::slice::from_ref(value), &[]),
+            Self::Array(array) => grid.argument(c_slice(array)?, array.shape()),
+        })
+    }
+}
+
+/// The grid of a sweep, and the arrays to fill. `thalweg._sweep.native.Target` makes one.
+#[derive(FromPyObject)]
+pub struct Target<'py> {
+    shape: Vec<usize>,
+    cell_strides: Vec<usize>,
+    places: PyReadonlyArray1<'py, usize>,
+    fields: Bound<'py, PyDict>,
+    pub threads: Option<usize>,
+    pub progress: Option<Py<PyAny>>,
+}
+
+/// The grid of a sweep, or else of a single run.
+pub fn grid<'a>(target: Option<&'a Target>) -> PyResult<Grid<'a>> {
+    Ok(match target {
+        Some(target) => Grid::new(&target.shape, &target.cell_strides, target.places.as_slice()?),
+        None => Grid::new(&[], &[], &[0]),
+    })
+}
+
+/// Where one field goes: into a sweep's array, nowhere, or into values to return.
+pub enum Field<'py, T: numpy::Element> {
+    Array(PyReadwriteArrayDyn<'py, T>),
+    Values(Vec<T>),
+}
+
+impl<'py, T: numpy::Element + Element + Default> Field<'py, T> {
+    /// A single run has `len` values of the field.
+    pub fn new(target: Option<&Target<'py>>, name: &str, len: usize) -> PyResult<Self> {
+        let Some(target) = target else { return Ok(Self::Values(vec![T::default(); len])) };
+        Ok(match target.fields.get_item(name)? {
+            Some(array) => Self::Array(array.extract()?),
+            None => Self::Values(Vec::new()),
+        })
+    }
+
+    pub fn column(&mut self) -> PyResult<Column<'_, T>> {
+        Ok(Column::new(match self {
+            Self::Array(array) => array.as_slice_mut()?,
+            Self::Values(values) => values,
+        }))
+    }
+
+    pub fn values(&self) -> &[T] {
+        if let Self::Values(values) = self { values } else { &[] }
+    }
+
+    pub fn value(&self) -> T {
+        self.values().first().copied().unwrap_or_default()
+    }
 }

@@ -1,6 +1,8 @@
 //! The only code that knows Python. `python/thalweg/_core.pyi` documents what it exports.
 
 mod arrays;
+mod descent;
+mod learner;
 mod program;
 
 use pyo3::exceptions::PyValueError;
@@ -60,6 +62,10 @@ fn machine() -> (&'static str, usize, bool, usize) {
 mod _core {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use super::descent::descend;
+    #[pymodule_export]
+    use super::learner::{largest_norms, learn, shuffled, sums};
     #[pymodule_export]
     use super::program::Program;
     #[pymodule_export]

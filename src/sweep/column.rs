@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicI8, AtomicU64, Ordering::Relaxed};
 ///
 /// Each cell belongs to one run, so no two threads write the same place. Relaxed atomic stores
 /// say so to the compiler, and cost what plain stores do.
-#[derive(Clone, Copy)]
 pub struct Column<'a, T: Element>(&'a [T::Atomic]);
 
 /// # Safety
@@ -40,12 +39,12 @@ impl<'a, T: Element> Column<'a, T> {
         Self(atomics)
     }
 
-    pub fn wanted(self) -> bool {
+    pub fn wanted(&self) -> bool {
         !self.0.is_empty()
     }
 
     #[inline(always)]
-    pub fn set(self, index: usize, value: T) {
+    pub fn set(&self, index: usize, value: T) {
         if let Some(place) = self.0.get(index) {
             value.store(place);
         }

@@ -105,6 +105,7 @@ pub struct Cursor<'a> {
     /// Runs left in the claim, and of those, how many lie along the last axis.
     left: usize,
     straight: usize,
+    /// The run after those that lie straight ahead.
     run: usize,
     /// For each track, its offset and its stride along the last axis.
     tracks: Vec<(usize, usize)>,
@@ -113,6 +114,18 @@ pub struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub fn new(grid: &'a Grid<'a>) -> Self {
         Self { grid, left: 0, straight: 0, run: 0, tracks: vec![(0, 0); grid.tracks] }
+    }
+
+    /// A cursor that stands on this run.
+    pub fn at(grid: &'a Grid<'a>, run: usize) -> Self {
+        let mut cursor = Self { run, left: 1, ..Self::new(grid) };
+        cursor.seek();
+        cursor
+    }
+
+    /// The number of the current run.
+    pub fn run(&self) -> usize {
+        self.run - self.straight - 1
     }
 
     /// Moves to another run, if any is left.
@@ -133,6 +146,11 @@ impl<'a> Cursor<'a> {
             let Some(claim) = worker.claim() else { return false };
             (self.run, self.left) = (claim.start, claim.len());
         }
+        self.seek();
+        true
+    }
+
+    fn seek(&mut self) {
         let shape = self.grid.shape;
         self.tracks.fill((0, 0));
         let (mut rest, mut stretch) = (self.run, 1);
@@ -150,7 +168,6 @@ impl<'a> Cursor<'a> {
         self.run += stretch;
         self.left -= stretch;
         self.straight = stretch - 1;
-        true
     }
 
     #[inline(always)]

@@ -1,0 +1,56 @@
+//! Gradient descent.
+
+use pyo3::prelude::*;
+
+use super::arrays::{Field, Given, Target, grid};
+use super::program::Program;
+use super::released;
+use crate::descent::{self, Descent, Fields};
+
+/// Fills the target's arrays or, without one, returns a single run's fields.
+#[pyfunction]
+#[pyo3(signature = (objective, inputs, tol, budgets, target=None))]
+pub fn descend(
+    py: Python,
+    objective: &Program,
+    inputs: Vec<Given<f64>>,
+    tol: Given<f64>,
+    budgets: Given<i64>,
+    target: Option<Target>,
+) -> PyResult<(Vec<f64>, f64, f64, i64, i8, i64)> {
+    let (target, tape) = (target.as_ref(), objective.map.tape());
+    let mut x = Field::new(target, "x", tape.outputs.len() - 1)?;
+    let mut value = Field::new(target, "value", 1)?;
+    let mut gradient_norm = Field::new(target, "gradient_norm", 1)?;
+    let mut iterations = Field::new(target, "iterations", 1)?;
+    let mut status = Field::new(target, "status", 1)?;
+    let mut period = Field::new(target, "period", 1)?;
+    let mut grid = grid(target)?;
+    let job = Descent {
+        objective: &objective.map,
+        step: objective.step.get_or_init(|| descent::step(tape)),
+        inputs: inputs.iter().map(|input| input.on(&mut grid)).collect::<PyResult<_>>()?,
+        tol: tol.on(&mut grid)?,
+        budgets: budgets.on(&mut grid)?,
+        grid,
+        out: Fields {
+            x: x.column()?,
+            value: value.column()?,
+            gradient_norm: gradient_norm.column()?,
+            iterations: iterations.column()?,
+            status: status.column()?,
+            period: period.column()?,
+        },
+    };
+    let (threads, progress) = target.map_or((Some(1), None), |t| (t.threads, t.progress.as_ref()));
+    released(py, threads, progress, |control| job.run(control))?;
+    let x = x.values().to_vec();
+    Ok((
+        x,
+        value.value(),
+        gradient_norm.value(),
+        iterations.value(),
+        status.value(),
+        period.value(),
+    ))
+}

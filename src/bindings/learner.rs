@@ -1,0 +1,123 @@
+//! The perceptron and the neuron.
+
+use numpy::prelude::*;
+use numpy::{
+    PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn, PyReadwriteArray1,
+};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use super::arrays::{Field, Given, Target, c_slice, empty, grid};
+use super::program::Program;
+use super::released;
+use crate::learner::{self, Fields, Keep, Learner, Model, shuffle};
+
+type Outcome<'py> = (Bound<'py, PyArray1<f64>>, f64, f64, i64, i64, i8, i64);
+
+/// Fills the target's arrays or, without one, returns a single run's fields.
+#[pyfunction]
+#[pyo3(signature = (model, x, y, initial, settings, seed, budgets, target=None))]
+#[expect(clippy::too_many_arguments)]
+pub fn learn<'py>(
+    py: Python<'py>,
+    model: (Bound<'py, PyString>, Option<Bound<'py, Program>>, bool, bool),
+    x: Given<f64>,
+    y: Given<f64>,
+    initial: Vec<Given<f64>>,
+    settings: [Given<f64>; 3],
+    seed: Given<i64>,
+    budgets: Given<i64>,
+    target: Option<Target<'py>>,
+) -> PyResult<Outcome<'py>> {
+    let (name, activation, fit_bias, shuffle) = model;
+    let activation = activation.as_ref().map(|program| &program.get().map);
+    let model = match name.to_str()? {
+        "last" => Model::Perceptron(Keep::Last),
+        "average" => Model::Perceptron(Keep::Average),
+        "best" => Model::Perceptron(Keep::Best),
+        rule => Model::Neuron { activation, normalised: rule == "nlms" },
+    };
+    let target = target.as_ref();
+    let mut grid = grid(target)?;
+    let (x, y) = (x.on(&mut grid)?, y.on(&mut grid)?);
+    let score = if matches!(model, Model::Perceptron(_)) { "accuracy" } else { "loss" };
+    let mut weights = Field::new(target, "weights", x.size / y.size)?;
+    let mut bias = Field::new(target, "bias", 1)?;
+    let mut score = Field::new(target, score, 1)?;
+    let mut iterations = Field::new(target, "iterations", 1)?;
+    let mut updates = Field::new(target, "updates", 1)?;
+    let mut status = Field::new(target, "status", 1)?;
+    let mut period = Field::new(target, "period", 1)?;
+    let [step, limit, margin] = &settings;
+    let job = Learner {
+        model,
+        fit_bias,
+        shuffle,
+        x,
+        y,
+        initial: initial.iter().map(|part| part.on(&mut grid)).collect::<PyResult<_>>()?,
+        settings: [step.on(&mut grid)?, limit.on(&mut grid)?, margin.on(&mut grid)?],
+        seed: seed.on(&mut grid)?,
+        budgets: budgets.on(&mut grid)?,
+        grid,
+        out: Fields {
+            weights: weights.column()?,
+            bias: bias.column()?,
+            score: score.column()?,
+            iterations: iterations.column()?,
+            updates: updates.column()?,
+            status: status.column()?,
+            period: period.column()?,
+        },
+    };
+    let (threads, progress) = target.map_or((Some(1), None), |t| (t.threads, t.progress.as_ref()));
+    released(py, threads, progress, |control| job.run(control))?;
+    let weights = PyArray1::from_slice(py, weights.values());
+    let (iterations, updates) = (iterations.value(), updates.value());
+    Ok((weights, bias.value(), score.value(), iterations, updates, status.value(), period.value()))
+}
+
+/// A column of each row's products with the weights, summed.
+#[pyfunction]
+pub fn sums<'py>(
+    py: Python<'py>,
+    x: PyReadonlyArray2<f64>,
+    weights: PyReadonlyArrayDyn<f64>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    if weights.shape() != x.shape() && weights.shape() != &x.shape()[1..] {
+        return Err(PyValueError::new_err("the weights do not fit the rows"));
+    }
+    let array = empty(py, (x.shape()[0], 1))?;
+    let (x, weights, mut writer) = (c_slice(&x)?, c_slice(&weights)?, array.readwrite());
+    let out = writer.as_slice_mut()?;
+    py.detach(|| learner::sums(x, weights, out));
+    Ok(array)
+}
+
+/// For each data set, the largest sum of squares of any row.
+#[pyfunction]
+pub fn largest_norms(py: Python, stack: PyReadonlyArray3<f64>) -> PyResult<Vec<f64>> {
+    let (values, [rows, features]) = (c_slice(&stack)?, [stack.shape()[1], stack.shape()[2]]);
+    let sets = values.chunks(rows * features);
+    Ok(py.detach(|| sets.map(|x| learner::largest_norm(x, features)).collect()))
+}
+
+/// Replaces each of these rising iterations, counted from 0, by the row that it reads.
+#[pyfunction]
+pub fn shuffled(
+    py: Python,
+    mut iterations: PyReadwriteArray1<i64>,
+    rows: u32,
+    seed: u64,
+) -> PyResult<()> {
+    let (iterations, rows) = (iterations.as_slice_mut()?, i64::from(rows));
+    py.detach(|| {
+        let mut order = vec![0; rows as usize];
+        for pass in iterations.chunk_by_mut(|a, b| a / rows == b / rows) {
+            shuffle::permute(&mut order, seed, (pass[0] / rows) as u64);
+            pass.iter_mut().for_each(|read| *read = order[(*read % rows) as usize].into());
+        }
+    });
+    Ok(())
+}

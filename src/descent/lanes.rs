@@ -1,0 +1,215 @@
+//! One thread's lanes: starts a run in each, and ends or resumes those that `scan` finds.
+
+use super::Descent;
+use super::orbit::Orbit;
+use super::scan::Watch;
+use super::verdict::{End, Judge};
+use crate::backend::Backend;
+use crate::program::{Frame, ROUNDS};
+use crate::status::{ROUNDING, Status};
+use crate::sweep::{Cancelled, Cursor, Snapshots, Worker};
+use crate::vector::{first_lanes, lanes_in};
+
+const BLOCK: u64 = ROUNDS as u64;
+/// Checkpoints come at this count and at each double of it (Brent's cycle detection).
+const FIRST_CHECKPOINT: u64 = 128;
+/// From this checkpoint on, even a drift of one unit in the last place for each iteration would
+/// have taken a run further than rounding does since the checkpoint before.
+const WANDERING: u64 = 8192;
+
+#[derive(Clone, Copy, Default)]
+struct Run<'a> {
+    snapshots: Snapshots<'a>,
+    /// The block that it started in.
+    began: u64,
+    checkpoint: u64,
+}
+
+/// One lane's part of a frame.
+#[derive(Clone, Copy)]
+pub struct Lane<'f> {
+    /// The parameters and the step size, then the trail, each value `stride` after the last.
+    fixed: &'f [f64],
+    trail: &'f [f64],
+    stride: usize,
+    variables: usize,
+}
+
+impl<'f> Lane<'f> {
+    #[inline(always)]
+    pub fn of(frame: &'f Frame, lane: usize, variables: usize) -> Self {
+        let (fixed, trail) = frame.rows();
+        Self { fixed: &fixed[lane..], trail: &trail[lane..], stride: frame.lanes(), variables }
+    }
+
+    #[inline(always)]
+    pub fn state(self, round: usize) -> impl Iterator<Item = f64> + Clone + use<'f> {
+        (0..self.variables).map(move |j| self.trail[(round * self.variables + j) * self.stride])
+    }
+
+    #[inline(always)]
+    pub fn fixed(self, input: usize) -> f64 {
+        self.fixed[input * self.stride]
+    }
+}
+
+pub struct Lanes<'a> {
+    job: &'a Descent<'a>,
+    backend: Backend,
+    frame: Frame<'a>,
+    watch: Watch,
+    runs: Vec<Run<'a>>,
+    /// Blocks finished.
+    clock: u64,
+    orbit: Orbit<'a>,
+    judge: Judge<'a>,
+}
+
+impl<'a> Lanes<'a> {
+    pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
+        let frame = job.step.frame(backend, job.grid.runs() > 1);
+        Self {
+            job,
+            backend,
+            watch: Watch::new(frame.lanes(), job.variables()),
+            runs: vec![Run::default(); frame.lanes()],
+            frame,
+            clock: 0,
+            orbit: Orbit::new(job.step, backend),
+            judge: Judge::new(job, backend),
+        }
+    }
+
+    pub fn drive(mut self, worker: &mut Worker) -> Result<(), Cancelled> {
+        let (lanes, row) = (self.frame.lanes(), self.frame.lanes() * self.job.variables());
+        let cost = self.frame.cost() * lanes * ROUNDS;
+        let mut cursor = Cursor::new(&self.job.grid);
+        let (mut live, mut vacant) = (0_u64, first_lanes(lanes));
+        loop {
+            for lane in lanes_in(vacant) {
+                if cursor.advance(worker) {
+                    self.start(lane, &cursor);
+                    live |= 1 << lane;
+                } else {
+                    self.frame.trail()[lane..row]
+                        .iter_mut()
+                        .step_by(lanes)
+                        .for_each(|x| *x = f64::NAN);
+                }
+            }
+            if live == 0 {
+                return self.judge.flush(worker);
+            }
+            self.frame.run((64 - live.leading_zeros() as usize).next_multiple_of(8).min(lanes));
+            vacant = 0;
+            for lane in lanes_in(self.watch.scan(self.backend, self.frame.rows().1, live)) {
+                vacant |= u64::from(self.attend(lane, worker)?) << lane;
+            }
+            live &= !vacant;
+            self.clock += 1;
+            match self.frame.trail() {
+                [first, .., last] if row == 1 => *first = *last,
+                trail => trail.copy_within(ROUNDS * row.., 0),
+            }
+            worker.spend(cost)?;
+        }
+    }
+
+    #[inline(always)]
+    fn start(&mut self, lane: usize, cursor: &Cursor<'a>) {
+        let (lanes, variables) = (self.frame.lanes(), self.job.variables());
+        let mut input = 0;
+        for argument in &self.job.inputs {
+            for &value in cursor.item(argument) {
+                if input < variables {
+                    // No later state holds -0.0, so without it equal states have equal bits.
+                    self.frame.trail()[input * lanes + lane] = value + 0.0;
+                    self.watch.anchor[input * lanes + lane] = f64::NAN;
+                } else {
+                    self.frame.fixed()[(input - variables) * lanes + lane] = value;
+                }
+                input += 1;
+            }
+        }
+        self.watch.tol[lane] = cursor.value(&self.job.tol);
+        let snapshots = cursor.snapshots(&self.job.budgets);
+        self.runs[lane] = Run { snapshots, began: self.clock, checkpoint: FIRST_CHECKPOINT };
+        self.watch.countdown[lane] = self.runs[lane].blocks_due(0);
+    }
+
+    /// Deals with whatever happened to a lane in this block, and says whether its run is over.
+    #[inline(always)]
+    fn attend(&mut self, index: usize, worker: &mut Worker) -> Result<bool, Cancelled> {
+        let lane = Lane::of(&self.frame, index, self.job.variables());
+        let run = &mut self.runs[index];
+        let before = (self.clock - run.began) * BLOCK;
+        let count = before + BLOCK;
+        let anchor = || self.watch.anchor[index..].iter().copied().step_by(lane.stride);
+        let finite = |round| lane.state(round).all(f64::is_finite);
+
+        let passed = self.watch.passed[index] as i32 as usize;
+        let (mut repeated, mut anchored) = (false, false);
+        let stop = if passed > 0 {
+            Some((passed, Status::Converged))
+        } else if !finite(ROUNDS) {
+            (1..=ROUNDS).find(|&round| !finite(round)).map(|round| (round, Status::Diverged))
+        } else {
+            repeated = lane.state(ROUNDS).eq(lane.state(0));
+            anchored = lane.state(ROUNDS).eq(anchor());
+            let tol = self.watch.tol[index];
+            let near = |(x, other): (f64, f64)| (x - other).abs() <= tol.max(ROUNDING * x.abs());
+            let wanders = count == run.checkpoint
+                && count >= WANDERING
+                && lane.state(ROUNDS).zip(anchor()).all(near)
+                && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near);
+            let status = if repeated || anchored { Status::Cycle } else { Status::Converged };
+            (repeated || anchored || wanders).then_some((ROUNDS, status))
+        };
+
+        let horizon = stop.map_or(count + 1, |(round, _)| before + round as u64);
+        while let Some(budget) = run.snapshots.next_budget().filter(|&budget| budget < horizon) {
+            let end = End::new(run.snapshots.take_next(), budget, Status::Exhausted);
+            self.judge.push(end, lane.state((budget - before) as usize), lane, worker)?;
+        }
+        if run.snapshots.next_budget().is_none() {
+            return Ok(true);
+        }
+
+        let Some((round, mut status)) = stop else {
+            if count == run.checkpoint {
+                run.checkpoint *= 2;
+                let anchor = self.watch.anchor[index..].iter_mut().step_by(lane.stride);
+                anchor.zip(lane.state(ROUNDS)).for_each(|(anchor, x)| *anchor = x);
+            }
+            self.watch.countdown[index] = run.blocks_due(count);
+            return Ok(false);
+        };
+        if repeated || anchored {
+            let (exact, period) = self.orbit.measure(lane, repeated, worker)?;
+            if period > 1 {
+                while let Some(budget) = run.snapshots.next_budget() {
+                    let end = End { period, ..End::new(run.snapshots.take_next(), budget, status) };
+                    let x = self.orbit.after((budget - count) % exact, worker)?;
+                    self.judge.push(end, x.iter().copied(), lane, worker)?;
+                }
+                return Ok(true);
+            }
+            status = Status::Converged;
+        }
+        self.judge.push(
+            End::new(run.snapshots, horizon, status),
+            lane.state(round),
+            lane,
+            worker,
+        )?;
+        Ok(true)
+    }
+}
+
+impl Run<'_> {
+    #[inline(always)]
+    fn blocks_due(&self, count: u64) -> f64 {
+        let due = self.snapshots.next_budget().unwrap_or(count).min(self.checkpoint);
+        (due - count).div_ceil(BLOCK) as i64 as f64
+    }
+}

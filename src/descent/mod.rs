@@ -1,0 +1,62 @@
+//! Fixed-step gradient descent, one run in each lane.
+//!
+//! The step is appended to the gradient's tape, and the resulting recurrence advances every lane
+//! by `ROUNDS` iterations at a time. `scan` then searches the trail for lanes where something
+//! happened, `lanes` decides what, `orbit` measures cycles, and `verdict` judges the end points.
+//! A run always starts a block, so everything here depends on its own count alone.
+
+mod lanes;
+mod orbit;
+mod scan;
+mod verdict;
+
+use crate::backend::Backend;
+use crate::program::{Op, Program, Tape};
+use crate::sweep::{Argument, Cancelled, Column, Control, Grid, threads};
+
+pub struct Descent<'a> {
+    /// From the variables and the parameters to the value and the gradient.
+    pub objective: &'a Program,
+    /// The objective's [`step`].
+    pub step: &'a Program,
+    pub grid: Grid<'a>,
+    /// Their items in turn are the start, the parameters and the step size.
+    pub inputs: Vec<Argument<'a, f64>>,
+    pub tol: Argument<'a, f64>,
+    pub budgets: Argument<'a, i64>,
+    pub out: Fields<'a>,
+}
+
+pub struct Fields<'a> {
+    pub x: Column<'a, f64>,
+    pub value: Column<'a, f64>,
+    pub gradient_norm: Column<'a, f64>,
+    pub iterations: Column<'a, i64>,
+    pub status: Column<'a, i8>,
+    pub period: Column<'a, i64>,
+}
+
+/// The recurrence `x - step * gradient(x)`, with the step size as a last input.
+pub fn step(objective: &Tape) -> Program {
+    let mut tape = objective.with_extra_input();
+    let size = objective.inputs as u32;
+    for (x, partial) in (0..).zip(std::mem::take(&mut tape.outputs).into_iter().skip(1)) {
+        let change = tape.apply(Op::Mul, size, partial);
+        let new = tape.apply(Op::Sub, x, change);
+        tape.outputs.push(new);
+    }
+    Program::recurrence(&tape)
+}
+
+impl Descent<'_> {
+    pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
+        let backend = Backend::current();
+        threads::share(self.grid.runs(), control, &|worker| {
+            lanes::Lanes::new(self, backend).drive(worker)
+        })
+    }
+
+    fn variables(&self) -> usize {
+        self.step.tape().outputs.len()
+    }
+}

@@ -1,0 +1,97 @@
+//! Walks a cycle, to find its period and its state at any later count.
+
+use super::lanes::Lane;
+use crate::backend::Backend;
+use crate::program::{Frame, Program, ROUNDS};
+use crate::status::ROUNDING;
+use crate::sweep::{Cancelled, Worker};
+
+pub struct Orbit<'a> {
+    step: &'a Program,
+    backend: Backend,
+    /// One lane, for cycles that are longer than a block.
+    frame: Option<Frame<'a>>,
+    origin: Vec<f64>,
+    /// The states `first` to `first + ROUNDS` iterations after the origin.
+    states: Vec<f64>,
+    first: u64,
+}
+
+impl<'a> Orbit<'a> {
+    pub fn new(step: &'a Program, backend: Backend) -> Self {
+        Self { step, backend, frame: None, origin: Vec::new(), states: Vec::new(), first: 0 }
+    }
+
+    /// Takes the lane's last state, which is on a cycle, as the origin. `closed` says that the
+    /// lane's block began there too. Gives the exact period, and the period but for rounding.
+    pub fn measure(
+        &mut self,
+        lane: Lane,
+        closed: bool,
+        worker: &mut Worker,
+    ) -> Result<(u64, u64), Cancelled> {
+        self.origin.clear();
+        self.origin.extend(lane.state(ROUNDS));
+        if closed {
+            self.first = 0;
+            self.states.clear();
+            (0..=ROUNDS).for_each(|round| self.states.extend(lane.state(round)));
+        } else {
+            let frame = self.frame.get_or_insert_with(|| self.step.frame(self.backend, false));
+            frame.fixed().iter_mut().enumerate().for_each(|(i, input)| *input = lane.fixed(i));
+            self.first = u64::MAX;
+        }
+
+        // Rounding errors are as large as the largest coordinate that moves makes them.
+        let (mut exact, mut size) = (0, 0.0_f64);
+        loop {
+            exact += 1;
+            self.reach(exact, worker)?;
+            let mut back = true;
+            for (x, origin) in self.held(exact).iter().zip(&self.origin).filter(|(x, o)| x != o) {
+                (back, size) = (false, size.max(x.abs()).max(origin.abs()));
+            }
+            if back {
+                break;
+            }
+        }
+        for period in 1..=exact / 2 {
+            self.reach(period, worker)?;
+            let mut pairs = self.held(period).iter().zip(&self.origin);
+            if pairs.all(|(x, origin)| (x - origin).abs() <= ROUNDING * size) && exact % period == 0
+            {
+                return Ok((exact, period));
+            }
+        }
+        Ok((exact, exact))
+    }
+
+    pub fn after(&mut self, iterations: u64, worker: &mut Worker) -> Result<&[f64], Cancelled> {
+        self.reach(iterations, worker)?;
+        Ok(self.held(iterations))
+    }
+
+    fn held(&self, iterations: u64) -> &[f64] {
+        &self.states[(iterations - self.first) as usize * self.origin.len()..][..self.origin.len()]
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, iterations: u64, worker: &mut Worker) -> Result<(), Cancelled> {
+        while iterations < self.first || iterations - self.first > ROUNDS as u64 {
+            let variables = self.origin.len();
+            let (first, from) = if iterations < self.first {
+                (0, &self.origin[..])
+            } else {
+                (self.first + ROUNDS as u64, &self.states[ROUNDS * variables..])
+            };
+            let frame = self.frame.as_mut().expect("a closed block holds its whole cycle");
+            frame.trail()[..variables].copy_from_slice(from);
+            frame.run(1);
+            self.first = first;
+            self.states.clear();
+            self.states.extend_from_slice(frame.trail());
+            worker.spend(frame.cost() * ROUNDS)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The perceptron and the delta-rule neuron, one run in each lane.
+//!
+//! Both read rows in a circle and add a multiple of the row to the weights; `rule` is all that
+//! differs in the loop. `kernel` reads rows for every lane of a `bank` in step, `lanes` watches
+//! for the ways a run can end, `driver` refills lanes between passes, and `verdict` scores the
+//! weights.
+
+mod bank;
+mod driver;
+mod feed;
+mod kernel;
+mod lanes;
+mod pocket;
+mod predict;
+mod rule;
+mod run;
+pub mod shuffle;
+mod verdict;
+mod weights;
+
+pub use predict::{largest_norm, sums};
+
+use crate::backend::Backend;
+use crate::program::Program;
+use crate::sweep::{Argument, Cancelled, Column, Control, Grid, threads};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    Last,
+    Average,
+    Best,
+}
+
+#[derive(Clone, Copy)]
+pub enum Model<'a> {
+    Perceptron(Keep),
+    /// The activation maps a sum to the output and its slope; `None` is the identity.
+    Neuron {
+        activation: Option<&'a Program>,
+        normalised: bool,
+    },
+}
+
+pub struct Learner<'a> {
+    pub model: Model<'a>,
+    pub fit_bias: bool,
+    pub shuffle: bool,
+    pub grid: Grid<'a>,
+    pub x: Argument<'a, f64>,
+    /// A perceptron's targets are 0 and 1.
+    pub y: Argument<'a, f64>,
+    /// Their items in turn are the initial weights and the initial bias.
+    pub initial: Vec<Argument<'a, f64>>,
+    /// The step size, then a perceptron's threshold and margin, or a neuron's tolerance and 0.
+    pub settings: [Argument<'a, f64>; 3],
+    pub seed: Argument<'a, i64>,
+    pub budgets: Argument<'a, i64>,
+    pub out: Fields<'a>,
+}
+
+pub struct Fields<'a> {
+    pub weights: Column<'a, f64>,
+    pub bias: Column<'a, f64>,
+    /// A perceptron's accuracy or a neuron's loss.
+    pub score: Column<'a, f64>,
+    pub iterations: Column<'a, i64>,
+    pub updates: Column<'a, i64>,
+    pub status: Column<'a, i8>,
+    pub period: Column<'a, i64>,
+}
+
+impl Learner<'_> {
+    pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
+        let backend = Backend::current();
+        let largest = std::sync::OnceLock::new();
+        threads::share(self.grid.runs(), control, &|worker| {
+            driver::drive(self, backend, &largest, worker)
+        })
+    }
+
+    fn rows(&self) -> usize {
+        self.y.size
+    }
+
+    fn features(&self) -> usize {
+        self.x.size / self.y.size
+    }
+
+    fn is_stacked(&self) -> bool {
+        !(self.x.is_fixed() && self.y.is_fixed())
+    }
+
+    fn keep(&self) -> Keep {
+        if let Model::Perceptron(keep) = self.model { keep } else { Keep::Last }
+    }
+
+    fn is_neuron(&self) -> bool {
+        matches!(self.model, Model::Neuron { .. })
+    }
+}

@@ -1,0 +1,139 @@
+//! What a row's weighted sum does to the weights: the one part of the loop that models differ in.
+
+use fearless_simd::Simd;
+
+use super::bank::{self, Scalars};
+use super::feed::Row;
+use super::weights::squares;
+use crate::program::Frame;
+use crate::vector::Vector;
+
+/// A bank's settings and counters, as a rule uses them while rows are being read.
+pub trait Rule<'m, 'a, S: Simd, V: Vector<S>> {
+    /// Whether the weights' running average is kept.
+    const AVERAGES: bool = false;
+
+    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self;
+    fn close(self);
+
+    /// The multiple of the row to add, or `None` if it is 0 in every lane. `read` counts the rows
+    /// of this pass, this one included.
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> Option<V>;
+}
+
+pub struct Perceptron<'m, V, const AVERAGES: bool> {
+    rows: &'m mut [f64],
+    updates: V,
+    last_update: V,
+}
+
+impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
+    for Perceptron<'m, V, AVERAGES>
+{
+    const AVERAGES: bool = AVERAGES;
+
+    #[inline(always)]
+    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
+        let rows = &mut scalars.rows[..bank::SCALARS * V::LANES];
+        let updates = V::load(simd, &rows[bank::UPDATES * V::LANES..]);
+        Self { updates, last_update: V::load(simd, &rows[bank::LAST_UPDATE * V::LANES..]), rows }
+    }
+
+    #[inline(always)]
+    fn close(self) {
+        self.updates.store(&mut self.rows[bank::UPDATES * V::LANES..]);
+        self.last_update.store(&mut self.rows[bank::LAST_UPDATE * V::LANES..]);
+    }
+
+    #[inline(always)]
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> Option<V> {
+        let edge = row.by_label(simd, &self.rows[bank::EDGES * V::LANES..]);
+        let wrong = edge.le(sum) ^ row.label(simd);
+        if V::LANES == 1 && V::bits(wrong) == 0 {
+            return None;
+        }
+        self.updates = self.updates.tally(wrong);
+        self.last_update = V::select(wrong, V::splat(simd, read), self.last_update);
+        Some(row.by_label(simd, &self.rows[bank::STEPS * V::LANES..]).only(wrong))
+    }
+}
+
+/// The delta rule with the identity activation.
+pub struct Linear<V> {
+    step: V,
+}
+
+impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Linear<V> {
+    #[inline(always)]
+    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
+        Self { step: V::load(simd, &scalars.rows[bank::STEP * V::LANES..]) }
+    }
+
+    fn close(self) {}
+
+    #[inline(always)]
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> Option<V> {
+        Some(self.step * (row.target(simd) - sum))
+    }
+}
+
+/// The delta rule with any activation, normalised or not.
+pub struct Delta<'m, 'a, V> {
+    step: V,
+    scalars: Scalars<'m, 'a>,
+}
+
+impl<'m, 'a, V> Delta<'m, 'a, V> {
+    /// The step size for this row.
+    #[inline(always)]
+    pub fn rate<S: Simd>(&self, simd: S, row: impl Row<S, V>) -> V
+    where
+        V: Vector<S>,
+    {
+        let Some((features, bias_input)) = self.scalars.normalised else { return self.step };
+        let norm = squares(simd, row, features) + V::splat(simd, bias_input);
+        // A row of zeros, or next to it, has no direction to move the weights in.
+        (self.step / norm).only(V::splat(simd, 1e-300).lt(norm))
+    }
+
+    /// The output and its slope.
+    #[inline(always)]
+    pub fn activate<S: Simd>(&mut self, simd: S, sum: V) -> (V, V)
+    where
+        V: Vector<S>,
+    {
+        match &mut self.scalars.activation {
+            None => (sum, V::splat(simd, 1.0)),
+            Some(frame) => activate(simd, frame, sum),
+        }
+    }
+}
+
+#[inline(always)]
+fn activate<S: Simd, V: Vector<S>>(simd: S, frame: &mut Frame, sum: V) -> (V, V) {
+    sum.store(frame.fixed());
+    frame.run(V::LANES);
+    (V::load(simd, frame.output(0)), V::load(simd, frame.output(1)))
+}
+
+impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Delta<'m, 'a, V> {
+    #[inline(always)]
+    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
+        Self { step: V::load(simd, &scalars.rows[bank::STEP * V::LANES..]), scalars }
+    }
+
+    fn close(self) {}
+
+    #[inline(always)]
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> Option<V> {
+        let rate = self.rate(simd, row);
+        if self.scalars.activation.is_none() {
+            return Some(rate * (row.target(simd) - sum));
+        }
+        let (output, slope) = self.activate(simd, sum);
+        let k = rate * (row.target(simd) - output) * slope;
+        // An activation can hide a sum that is not finite. Lanes do not test each sum, so it has
+        // to show in the weights.
+        Some(if V::LANES == 1 { k } else { k + sum * V::splat(simd, 0.0) })
+    }
+}
