@@ -1,6 +1,33 @@
 """Gradient descent, the perceptron and the delta rule, for every step size, start and data set."""
 
+from thalweg import reference
+from thalweg._core import __version__ as __version__
+from thalweg._descent import DescentRun, descend
 from thalweg._function import FormulaError, Function, TraceError
+from thalweg._history import History
+from thalweg._info import info
+from thalweg._neuron import NeuronRun, neuron
+from thalweg._perceptron import PerceptronRun, perceptron
 from thalweg._status import ConvergenceWarning, Kind, Status
+from thalweg._sweep import Sweep, over, sweep
 
-__all__ = ["ConvergenceWarning", "FormulaError", "Function", "Kind", "Status", "TraceError"]
+__all__ = [
+    "ConvergenceWarning",
+    "DescentRun",
+    "FormulaError",
+    "Function",
+    "History",
+    "Kind",
+    "NeuronRun",
+    "PerceptronRun",
+    "Status",
+    "Sweep",
+    "TraceError",
+    "descend",
+    "info",
+    "neuron",
+    "over",
+    "perceptron",
+    "reference",
+    "sweep",
+]

@@ -5,7 +5,7 @@ Arrays that come out may be the caller's own, so nothing downstream writes to th
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any, NoReturn, TypeVar
 
@@ -183,3 +183,28 @@ def frozen(array: Array) -> Array:
     """`array`, which must be ours, made read-only for a result."""
     array.setflags(write=False)
     return array
+
+
+def point(name: str, value: Any) -> tuple[list[Any], int | None]:
+    """A point's parts, here only one, and its number of coordinates (None for a bare number)."""
+    if type(value) in (float, int):
+        return [number(name, value)], None
+    array = finite(name, value)
+    if array.ndim > 1 or array.size == 0:
+        raise ValueError(f"{name} must be a number or a list of them, not of shape {array.shape}")
+    return ([frozen(array.copy())], len(array)) if array.ndim else ([float(array)], None)
+
+
+def table(value: Any) -> Floats:
+    """`X` as finite rows of features."""
+    return rows(finite("X", value))
+
+
+def column(value: Any, n: int, convert: Callable[..., NDArray[Any]]) -> NDArray[Any]:
+    """`y`, passed through `convert("y", y)`, with one entry for each of `n` rows."""
+    return convert("y", targets(plain("y", value), n))
+
+
+def for_each_table(X: Floats, compute: Callable[[Floats], list[float]]) -> float:
+    """What `compute`, which takes a stack of data sets, gives for `X` alone."""
+    return compute(X[None])[0]

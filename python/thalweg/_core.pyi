@@ -1,0 +1,91 @@
+"""The Rust core. Arrays are C-ordered and already checked."""
+
+from collections.abc import Sequence
+from typing import Any, Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._problem import Target
+
+_Floats = NDArray[np.float64]
+#: One number, or an array with a dimension for each axis of the grid and then one run's item.
+_Given = float | _Floats
+_Counts = int | NDArray[np.int64]
+
+__all__ = [
+    "Program",
+    "__version__",
+    "backends",
+    "descend",
+    "largest_norms",
+    "learn",
+    "machine",
+    "set_backend",
+    "shuffled",
+    "sums",
+]
+__version__: str
+
+def backends() -> list[str]:
+    """The back ends that this CPU has, slowest first."""
+
+def set_backend(name: str) -> None:
+    """Make later calls use this back end."""
+
+def machine() -> tuple[str, int, bool, int]:
+    """The back end, its floats per vector, whether it runs generated code, and the cores."""
+
+@final
+class Program:
+    """A tape, compiled on first use."""
+
+    def __new__(
+        cls, inputs: int, constants: bytes, code: bytes, outputs: Sequence[int]
+    ) -> Self: ...
+    def call(self, point: Sequence[float]) -> list[float]:
+        """The outputs at one point."""
+
+    def evaluate(self, columns: Sequence[_Floats], n: int) -> _Floats:
+        """A row of outputs for each of `n` points. Each input's column has `n` values or one."""
+
+    def evaluate_rows(self, points: _Floats) -> _Floats:
+        """A row of outputs for each row of inputs."""
+
+def descend(
+    objective: Program,
+    inputs: Sequence[_Given],
+    tol: _Given,
+    budgets: _Counts,
+    target: Target | None = None,
+) -> tuple[list[float], float, float, int, int, int]:
+    """Fill the target, or give one run's x, value, gradient norm, iterations, status and period.
+
+    `inputs` holds the start, the parameters and the step. A run's `budgets` must rise.
+    """
+
+def learn(
+    model: tuple[str, Program | None, bool, bool],
+    x: _Given,
+    y: _Given,
+    initial: Sequence[_Given],
+    settings: Sequence[_Given],
+    seed: _Counts,
+    budgets: _Counts,
+    target: Target | None = None,
+) -> tuple[Any, ...]:
+    """Fill the target, or give one run's weights, bias, score, iterations, updates, status, period.
+
+    `model` is a perceptron's `keep` or a neuron's `rule`, the activation, `fit_bias` and `shuffle`.
+    `initial` holds the weights and the bias. `settings` are the step, then the threshold and the
+    margin, or `tol` and 0.
+    """
+
+def sums(x: _Floats, weights: _Floats) -> _Floats:
+    """A column of each row's products with the weights (one set, or one for each row), summed."""
+
+def largest_norms(stack: _Floats) -> list[float]:
+    """For each data set, the largest sum of squares of any row."""
+
+def shuffled(iterations: NDArray[np.int64], rows: int, seed: int) -> None:
+    """Replace each of these rising iterations, counted from 0, by the row that it reads."""

@@ -1,0 +1,261 @@
+"""Fixed-step gradient descent."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg import _core, _gate
+from thalweg._function import Function, Objective, objective
+from thalweg._gate import Floats
+from thalweg._history import History, recorded, spacing
+from thalweg._problem import STATUSES, Problem, Result, Target, snapshots
+from thalweg._status import Kind, Status
+
+#: Compared by identity, to tell a budget that the caller left alone from one that they chose.
+DEFAULT_BUDGET = 1_000_000
+
+
+def descend(
+    f: Any,
+    start: ArrayLike,
+    step: float,
+    *,
+    tol: float = 1e-12,
+    max_iterations: int = DEFAULT_BUDGET,
+    gradient: Any = None,
+    parameters: Mapping[str, float] | None = None,
+    history: bool | int = False,
+) -> "DescentRun":
+    """Repeat `x = x - step * gradient(x)` until no coordinate moves by more than `tol`.
+
+    Parameters
+    ----------
+    f
+        A `Function`, or anything that makes one: a formula, a callable or a SymPy expression.
+    start
+        A number, or one number for each variable.
+    step
+        The step size, above zero.
+    tol
+        The run stops after the first step that moves no coordinate further than this.
+    max_iterations
+        The budget.
+    gradient
+        Used instead of the derived gradient: a callable or formula, or one for each variable.
+    parameters
+        Variables of `f` to hold at these values.
+    history
+        True records every iteration; `k` records every k-th and the last.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the run diverges, stalls, or fails to converge within the default budget.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> run = tw.descend("x^4 - 5*x^3 - 3*x^2 + 20*x - 2", start=5, step=0.001)
+    >>> run.status.name, run.iterations, round(run.x, 6), run.kind.name
+    ('CONVERGED', 446, 3.798347, 'MINIMUM')
+    """
+    problem = Descent.pose(_gate, f, start, step, tol, max_iterations, gradient, parameters)
+    run: DescentRun = problem.run(spacing(history))
+    problem.warn(run, chose_budget=max_iterations is not DEFAULT_BUDGET)
+    return run
+
+
+@dataclass(slots=True)
+class Descent(Problem):
+    NAME: ClassVar = "descend"
+    FIELDS: ClassVar = {
+        "x": np.float64,
+        "value": np.float64,
+        "gradient_norm": np.float64,
+        "iterations": np.int64,
+        "status": np.int8,
+        "period": np.int64,
+    }
+    VECTOR: ClassVar = ("x", "coordinate")
+
+    f: Objective
+    start: list[Any]
+    #: Whether the start is a bare number.
+    scalar: bool
+    step: Any
+    tol: Any
+    max_iterations: Any
+    parameters: list[Any]
+
+    @staticmethod
+    def pose(
+        gate: Any,
+        f: Any,
+        start: Any,
+        step: Any,
+        tol: Any,
+        max_iterations: Any,
+        gradient: Any,
+        parameters: Any,
+        make_objective: Callable[..., Objective] = objective,
+    ) -> "Descent":
+        parts, size = gate.point("start", start)
+        names: tuple[str, ...] = ()
+        values = []
+        if parameters is not None:
+            if not isinstance(parameters, Mapping) or not all(type(n) is str for n in parameters):
+                raise TypeError('parameters must map names to numbers, such as {"a": 1.0}')
+            names = tuple(parameters)
+            values = [gate.number(f"parameters[{name!r}]", parameters[name]) for name in names]
+        step = gate.magnitude("step", step)
+        tol = gate.magnitude("tol", tol, or_zero=True)
+        budget = gate.count("max_iterations", max_iterations)
+        made = make_objective(f, size, names, gradient)
+        return Descent(made, parts, size is None, step, tol, budget, values)
+
+    def vector_shape(self) -> tuple[int, ...]:
+        return () if self.scalar else (len(self.f.variables),)
+
+    def axis_name(self, argument: str, part: int | None) -> str:
+        if part is None:
+            return argument
+        if argument == "start":
+            whole = self.scalar or self.start[part].values.ndim > 1
+            return "start" if whole else f"start_{self.f.variables[part]}"
+        name = self.f.parameters[part]
+        taken = {*self.FIELDS, *self.VECTOR, "kind", "step", "tol", "max_iterations"}
+        return f"parameter_{name}" if name in taken or name.split("_")[0] == "start" else name
+
+    def budget(self) -> Any:
+        return self.max_iterations
+
+    def solve(self, budgets: Any, target: Target | None = None) -> tuple[Any, ...]:
+        inputs = [*self.start, *self.parameters, self.step]
+        return _core.descend(self.f.program, inputs, self.tol, budgets, target)
+
+    def record(self, iterations: int, every: int) -> History:
+        size = len(self.f.variables)
+        counts = recorded(0, iterations, every, 3 + 2 * size + len(self.parameters))
+        x = np.empty((len(counts), size))
+        self.solve(counts, snapshots(x=x))
+        return self.table(counts, x, self.f.program.evaluate_rows(self.inputs_at(x)))
+
+    def inputs_at(self, x: Floats) -> Floats:
+        """The objective's inputs for each row of `x`."""
+        if not self.parameters:
+            return x
+        return np.hstack([x, np.broadcast_to(self.parameters, (len(x), len(self.parameters)))])
+
+    def table(self, counts: _gate.Integers, x: Floats, outputs: Floats) -> History:
+        """The history, given the objective's outputs at each recorded `x`."""
+        shape = (len(counts), *self.vector_shape())
+        value, gradient = outputs[:, 0], outputs[:, 1:].reshape(shape)
+        return History(
+            {"iteration": counts, "x": x.reshape(shape), "value": value, "gradient": gradient}
+        )
+
+    def result(
+        self, fields: tuple[Any, ...], history: History | None, in_python: bool = False
+    ) -> "DescentRun":
+        x, value, norm, iterations, status, period = fields
+        x = x[0] if self.scalar else _gate.frozen(np.array(x))
+        status = STATUSES[status]
+        return DescentRun(x, value, norm, iterations, status, period, history, self, in_python)
+
+    def complaint(self, run: "DescentRun") -> str:
+        step, made = f"step {self.step:g}", f"{run.iterations:,} iterations"
+        if run.status is Status.STALLED:
+            return (
+                f"descent stalled after {made}, away from any critical point: {step} times the"
+                f" gradient (norm {run.gradient_norm:.3g}) no longer moves x by tol={self.tol:g}."
+                " Try a larger step or a smaller tol, or rescale the variables."
+            )
+        if run.status is Status.DIVERGED:
+            cause = "x is no longer finite"
+            if np.isfinite(run.x).all():
+                cause = f"the value is {run.value}, so x has left the function's domain or range"
+            return f"descent diverged after {made}: {cause}. Try less than {step}, or a new start."
+        if run.status is Status.CYCLE:
+            return (
+                f"descent is in a cycle of period {run.period:,} and will never settle."
+                f" Try less than {step}."
+            )
+        return (
+            f"descent had not converged after {made} (gradient norm {run.gradient_norm:.3g})."
+            f" Try more than {step} if it creeps, less if it jumps about, or raise max_iterations."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DescentRun(Result):
+    """How a descent ended.
+
+    Attributes
+    ----------
+    x
+        The last point: a float for a scalar `start`, and otherwise an array.
+    value, gradient_norm
+        The function, and the Euclidean norm of its gradient, at `x`.
+    iterations
+        The steps made, the one that passed the test included.
+    status
+        How the run ended.
+    period
+        The iterations in one turn of a cycle; 0 for any other status.
+    history
+        The columns `iteration`, `x`, `value` and `gradient`, if asked for.
+    """
+
+    x: Any
+    value: float
+    gradient_norm: float
+    iterations: int
+    status: Status
+    period: int
+    history: History | None
+    _problem: Descent
+    _in_python: bool
+
+    @cached_property
+    def kind(self) -> Kind:
+        """What kind of critical point a converged run reached; `Kind.NONE` for any other run."""
+        if self.status is not Status.CONVERGED:
+            return Kind.NONE
+        point = self._problem.inputs_at(np.reshape(self.x, (1, -1)))
+        return Kind(self._problem.f.kinds(point, python=self._in_python)[0])
+
+    @property
+    def function(self) -> Function:
+        """The function descended, of the `variables` and the `parameters`."""
+        return self._problem.f.function
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The names of the coordinates of `x`."""
+        return self._problem.f.variables
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The variables that were held fixed."""
+        return dict(zip(self._problem.f.parameters, self._problem.parameters, strict=True))
+
+    @property
+    def start(self) -> Any:
+        """The first point, in the form of `x`."""
+        parts = self._problem.start
+        return parts[0] if self._problem.scalar else np.hstack(parts)
+
+    @property
+    def step(self) -> float:
+        """The step size."""
+        return float(self._problem.step)
+
+    def __repr__(self) -> str:
+        kind = {} if self.kind is Kind.NONE else {"kind": self.kind.name.lower()}
+        return self._summary(
+            "Descent", x=self.x, value=self.value, gradient_norm=self.gradient_norm, **kind
+        )

@@ -1,0 +1,32 @@
+"""What this installation runs on."""
+
+from typing import NamedTuple
+
+from thalweg import _core
+
+
+class Info(NamedTuple):
+    """What `info` reports."""
+
+    version: str
+    #: "portable", "avx2" or "avx512".
+    backend: str
+    #: Runs in one vector register.
+    lanes: int
+    #: Whether functions run as generated code. If not, they are interpreted, to the same bits.
+    native_code: bool
+    threads: int
+
+
+def info() -> Info:
+    """The version, back end, vector width and threads in use.
+
+    Setting `THALWEG_BACKEND` before the import forces a back end.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> tw.info().backend in ("portable", "avx2", "avx512")
+    True
+    """
+    return Info(_core.__version__, *_core.machine())

@@ -1,0 +1,111 @@
+"""Computes a plan's fields, in memory, on this machine."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg._descent import Descent
+from thalweg._memory import ensure_room
+from thalweg._problem import Target
+from thalweg._status import Kind, Status
+from thalweg._sweep.plan import Plan, boxes
+
+Arrays = dict[str, NDArray[Any]]
+#: Is told now and then how many cells are done, or at least begun.
+Report = Callable[[int], object]
+
+_BUDGETS = ("max_iterations", "max_epochs")
+#: Coordinates that are held at a time only to find kinds.
+_SCRATCH = 2**20
+
+
+def allocate(plan: Plan, fields: Sequence[str]) -> Arrays:
+    """Arrays for the fields, or a `MemoryError` before any is made."""
+    layouts = {name: plan.field_layout(name) for name in fields}
+    ensure_room(
+        sum(math.prod(shape) * dtype.itemsize for shape, dtype in layouts.values()),
+        f"the fields of {math.prod(plan.shape):,} cells",
+        "keep fewer with fields=(...), or write them to disk with store=path",
+    )
+    return {name: np.empty(*layout) for name, layout in layouts.items()}
+
+
+def compute(
+    plan: Plan, fields: Sequence[str], threads: int | None, report: Report | None = None
+) -> Arrays:
+    """The fields of every cell."""
+    arrays = allocate(plan, fields)
+    if "kind" not in fields:
+        (_fill_in_python if plan.algorithm.in_python else _fill)(plan, arrays, threads, report)
+        return arrays
+    done = 0
+    for box in _kind_boxes(plan):
+        part = plan.select(box)
+        found = compute(part, list({*fields, "x", "status"} - {"kind"}), threads)
+        found["kind"] = kinds(part, found)
+        for name, array in arrays.items():
+            array[box] = found[name]
+        done += found["kind"].size
+        if report:
+            report(done)
+    return arrays
+
+
+def kinds(plan: Plan, arrays: Mapping[str, Any]) -> NDArray[np.int8]:
+    """The kind of point that each descent reached, from its `x` and `status`."""
+    found = np.full(plan.shape, Kind.NONE, np.int8)
+    for box in _kind_boxes(plan):
+        problem = cast(Descent, plan.select(box).spread(plan.dims))
+        converged = np.asarray(arrays["status"][box]) == Status.CONVERGED
+        if converged.any():
+            x = np.asarray(arrays["x"][box])[converged].reshape(-1, len(problem.f.variables))
+            fixed = [np.broadcast_to(p, converged.shape)[converged] for p in problem.parameters]
+            points = np.column_stack([x, *fixed])
+            found[(*box, ...)][converged] = problem.f.kinds(points, python=plan.algorithm.in_python)
+    return found
+
+
+def _kind_boxes(plan: Plan) -> list[tuple[slice, ...]]:
+    return list(boxes(plan.shape, _SCRATCH // math.prod(plan.problem.vector_shape())))
+
+
+def _fill(plan: Plan, arrays: Arrays, threads: int | None, report: Report | None) -> None:
+    strides = {dim: math.prod(plan.shape[i + 1 :]) for i, dim in enumerate(plan.dims)}
+    lengths = dict(zip(plan.dims, plan.shape, strict=True))
+    budget_dims = {axis.name for argument, _, axis in plan.axes if argument in _BUDGETS}
+    other_dims = {axis.name for argument, _, axis in plan.axes if argument not in _BUDGETS}
+    # A budget that moves together with another argument belongs to one run, like that argument.
+    snapshot_dims = [] if budget_dims & other_dims else [d for d in plan.dims if d in budget_dims]
+    run_dims = [dim for dim in plan.dims if dim not in snapshot_dims]
+
+    problem = plan.spread(run_dims)
+    places = np.zeros(1, np.uintp)
+    if snapshot_dims:
+        for dim in snapshot_dims:
+            places = np.add.outer(places, np.arange(lengths[dim], dtype=np.uintp) * strides[dim])
+        budgets = plan.spread(snapshot_dims).budget().ravel()
+        order = budgets.argsort()
+        budgets, places = budgets[order].reshape(*[1] * len(run_dims), -1), places.ravel()[order]
+    else:
+        budgets = problem.budget()
+    target = Target(
+        tuple(lengths[dim] for dim in run_dims),
+        tuple(strides[dim] for dim in run_dims),
+        places,
+        arrays,
+        threads,
+        report and (lambda runs: report(runs * len(places))),
+    )
+    problem.solve(budgets, target)
+
+
+def _fill_in_python(plan: Plan, arrays: Arrays, _: int | None, report: Report | None) -> None:
+    for done, index in enumerate(np.ndindex(plan.shape), 1):
+        run = plan.algorithm.run(plan.select(index).problem, 0)
+        for name, array in arrays.items():
+            array[index] = getattr(run, name)
+        if report:
+            report(done)

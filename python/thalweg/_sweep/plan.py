@@ -1,0 +1,153 @@
+"""A sweep's checked arguments: a problem with axes in it, and the grid that they span."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg import _gate as gate
+from thalweg._problem import Problem
+from thalweg._sweep.algorithms import Algorithm
+from thalweg._sweep.axis import Axis, AxisGate
+
+#: NumPy allows 64 dimensions, and a stack of data sets needs two more than the grid.
+MAX_AXES = 32
+#: A plan copies arrays up to this many bytes, so that later changes to them cannot reach it.
+_COPIED = 2**24
+
+#: For each axis, the one value or the stretch of values to keep.
+Box = tuple[int | slice, ...]
+
+
+class Plan:
+    """Every axis in `problem` has a name, and the grid has one dimension for each name."""
+
+    def __init__(self, algorithm: Algorithm, problem: Problem) -> None:
+        self.algorithm, self.problem = algorithm, problem
+        #: Each axis, after the argument that it is in and, in a list, its place there.
+        self.axes = list(_axes(algorithm, problem))
+        lengths: dict[Any, int] = {}
+        for argument, _, axis in self.axes:
+            if lengths.setdefault(axis.name, len(axis.values)) != len(axis.values):
+                raise ValueError(
+                    f"axes named {axis.name!r} move together, but one has {lengths[axis.name]}"
+                    f" values and the one over {argument} has {len(axis.values)}"
+                )
+        self.dims: tuple[str, ...] = tuple(lengths)
+        self.shape = tuple(lengths.values())
+
+    @classmethod
+    def of_call(
+        cls, algorithm: Algorithm, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> "Plan":
+        """The plan for the algorithm's own arguments, some of which are axes."""
+        try:
+            given = algorithm.signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise TypeError(f"{algorithm.name}: {error}") from None
+        if given.get("history"):
+            raise TypeError("a sweep keeps no history: call replay on a cell of the result")
+        *parameters, _history = algorithm.signature.parameters.values()
+        problem = algorithm.pose(AxisGate, *(given.get(p.name, p.default) for p in parameters))
+        reserved = {*problem.FIELDS, *problem.VECTOR, "kind"}
+
+        def settle(argument: str, part: int | None, value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                return _own(value)
+            if not isinstance(value, Axis):
+                return value
+            if value.name in reserved:
+                raise ValueError(f"an axis cannot be named {value.name!r}, which the result uses")
+            return Axis(_own(value.values), value.name or problem.axis_name(argument, part))
+
+        plan = cls(algorithm, _rebuilt(problem, settle))
+        if len(plan.dims) > MAX_AXES:
+            raise ValueError(f"a sweep has at most {MAX_AXES} axes, not {len(plan.dims)}")
+        return plan
+
+    @property
+    def coords(self) -> dict[str, NDArray[Any]]:
+        """For each dimension, the values of its first axis. Data sets are numbered instead."""
+        coords: dict[Any, NDArray[Any]] = {}
+        for argument, _, axis in self.axes:
+            if axis.name not in coords:
+                numbered = argument in ("X", "y")
+                coords[axis.name] = np.arange(len(axis.values)) if numbered else axis.values
+        return coords
+
+    def field_names(self, fields: Any) -> tuple[str, ...]:
+        """The `fields` argument, checked. `kind` is computed only on request."""
+        stored = tuple(self.problem.FIELDS)
+        if fields is None:
+            return stored
+        known = (*stored, "kind") if self.problem.NAME == "descend" else stored
+        names = tuple(fields) if isinstance(fields, list | tuple | set) else (fields,)
+        if not names:
+            raise ValueError(f"fields must name at least one of {', '.join(known)}")
+        chosen = {gate.choice("each of fields", name, known) for name in names}
+        return tuple(name for name in known if name in chosen)
+
+    def field_layout(self, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
+        """The shape and type of a field's array."""
+        own = self.problem.vector_shape() if name == self.problem.VECTOR[0] else ()
+        return self.shape + own, np.dtype(self.problem.FIELDS.get(name, np.int8))
+
+    def select(self, box: Box) -> "Plan":
+        """The plan for part of the grid. An integer drops its dimension."""
+        picks: dict[Any, int | slice] = dict(zip(self.dims, box, strict=True))
+
+        def pick(_argument: str, _part: int | None, axis: Any) -> Any:
+            if not isinstance(axis, Axis):
+                return axis
+            values = axis.values[picks[axis.name]]
+            if isinstance(picks[axis.name], slice):
+                return Axis(np.ascontiguousarray(values), axis.name)
+            return values if values.ndim else values.item()
+
+        return Plan(self.algorithm, _rebuilt(self.problem, pick))
+
+    def spread(self, dims: Sequence[str]) -> Problem:
+        """The problem with a leading dimension for each of `dims` in its arrays and those axes."""
+
+        def shaped(_argument: str, _part: int | None, value: Any) -> Any:
+            if isinstance(value, Axis) and value.name in dims:
+                lengths = [len(value.values) if dim == value.name else 1 for dim in dims]
+                return value.values.reshape(*lengths, *value.shape[1:])
+            return value[(None,) * len(dims)] if isinstance(value, np.ndarray) else value
+
+        return _rebuilt(self.problem, shaped)
+
+
+def boxes(shape: Sequence[int], cells: int) -> Iterator[tuple[slice, ...]]:
+    """Cuts a grid, in C order, into boxes of at most this many cells."""
+    sides = [max(1, min(n, cells // math.prod(shape[i + 1 :]))) for i, n in enumerate(shape)]
+    for corner in itertools.product(*map(range, [0] * len(shape), shape, sides)):
+        yield tuple(map(slice, corner, (a + side for a, side in zip(corner, sides, strict=True))))
+
+
+def _own(array: NDArray[Any]) -> NDArray[Any]:
+    return gate.frozen(array.copy() if array.nbytes <= _COPIED else array.view())
+
+
+def _axes(algorithm: Algorithm, problem: Problem) -> Iterator[tuple[str, int | None, Axis]]:
+    for argument in algorithm.signature.parameters:
+        value = getattr(problem, argument, None)
+        if isinstance(value, Axis):
+            yield argument, None, value
+        elif isinstance(value, list):
+            yield from ((argument, i, v) for i, v in enumerate(value) if isinstance(v, Axis))
+
+
+def _rebuilt(problem: Problem, change: Callable[[str, int | None, Any], Any]) -> Problem:
+    """A copy with `change(argument, part, value)` for each value, or each part of a list."""
+    values = []
+    for argument in problem.__match_args__:
+        value = getattr(problem, argument)
+        if isinstance(value, list):
+            values.append([change(argument, i, part) for i, part in enumerate(value)])
+        else:
+            values.append(change(argument, None, value))
+    return type(problem)(*values)

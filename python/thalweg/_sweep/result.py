@@ -1,0 +1,160 @@
+"""The result of a sweep."""
+
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg import _gate as gate
+from thalweg._history import spacing
+from thalweg._status import Status
+from thalweg._sweep.compute import kinds
+from thalweg._sweep.plan import Box, Plan
+
+
+class Sweep:
+    """The fields of every cell of a grid of runs.
+
+    Each numeric field of a single run is an attribute, as a read-only array of the grid's `shape`.
+    `x` and `weights` have their own axis last. `grid[i, j]` is one cell's ordinary result, and a
+    slice gives a smaller sweep.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> grid = tw.sweep(tw.descend, "x^2", start=1, step=tw.over([0.5, 1, 2]))
+    >>> grid
+    Sweep of descend: 3 cells (step: 3)
+      fields     x, value, gradient_norm, iterations, status, period
+      CONVERGED  1
+      CYCLE      1
+      DIVERGED   1
+    >>> grid.status == tw.Status.CYCLE
+    array([False,  True, False])
+    >>> grid[1].period
+    2
+    """
+
+    __slots__ = ("_arrays", "_fields", "_plan")
+    _arrays: dict[str, Any]
+    _fields: tuple[str, ...]
+    _plan: Plan
+
+    def __init__(self, plan: Plan, arrays: Mapping[str, Any]) -> None:
+        held = {k: gate.frozen(v) if isinstance(v, np.ndarray) else v for k, v in arrays.items()}
+        for name, value in (("_plan", plan), ("_arrays", held), ("_fields", tuple(held))):
+            object.__setattr__(self, name, value)
+
+    @property
+    def algorithm(self) -> str:
+        """What was swept: "descend", "perceptron" or "neuron"."""
+        return self._plan.problem.NAME
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        """The axes' names."""
+        return self._plan.dims
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axes' lengths."""
+        return self._plan.shape
+
+    @property
+    def coords(self) -> dict[str, NDArray[Any]]:
+        """For each axis, its values: numbers, whole points, or the numbers of the data sets."""
+        return self._plan.coords
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of the fields that were computed."""
+        return self._fields
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name == "kind" and name not in self._arrays and {"x", "status"} <= self._arrays.keys():
+            self._arrays[name] = gate.frozen(kinds(self._plan, self._arrays))
+        if name not in self._arrays:
+            hint = "; an axis's values are in coords" * (name in self.dims)
+            raise AttributeError(
+                f"this sweep has no field {name!r}, only {', '.join(self._fields)}{hint}"
+            )
+        return self._arrays[name]
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("a sweep is read-only")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._fields]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sweep, (self._plan, {name: self._arrays[name] for name in self._fields})
+
+    def __getitem__(self, key: Any) -> Any:
+        box = self._box(key)
+        plan = self._plan.select(box)
+        if plan.dims:
+            if 0 in plan.shape:
+                raise IndexError("the slice holds no cells")
+            return Sweep(plan, {name: self._arrays[name][box] for name in self._fields})
+        problem = plan.problem
+        if plan.algorithm.in_python or not problem.FIELDS.keys() <= self._arrays.keys():
+            return self._run(plan, box, 0)
+        vector, *rest = (np.asarray(self._arrays[name][box]) for name in problem.FIELDS)
+        return problem.result((vector.ravel().tolist(), *(field.item() for field in rest)), None)
+
+    def replay(self, *index: Any, history: bool | int = True) -> Any:
+        """Run one cell again, and give its result with a history.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> grid = tw.sweep(tw.descend, "x^2", tw.over([4, 8]), 0.25, max_iterations=2)
+        >>> grid.replay(1).history.x
+        array([8., 4., 2.])
+        """
+        box = self._box(index[0] if len(index) == 1 else index)
+        plan = self._plan.select(box)
+        if plan.dims:
+            raise IndexError(f"replay takes one whole number for each of the axes {self.dims}")
+        return self._run(plan, box, spacing(history))
+
+    def _run(self, plan: Plan, box: Box, every: int) -> Any:
+        run = plan.algorithm.run(plan.problem, every)
+        for name in self._fields:
+            if not np.array_equal(getattr(run, name), self._arrays[name][box], equal_nan=True):
+                raise ValueError(
+                    f"running the cell again gives another {name}: a large array that the sweep"
+                    " was given has been changed since, or another release made the sweep"
+                )
+        return run
+
+    def _box(self, key: Any) -> Box:
+        picks = key if isinstance(key, tuple) else (key,)
+        if len(picks) > len(self.dims):
+            raise IndexError(f"{len(picks)} indices are too many for the axes {self.dims}")
+        box: list[int | slice] = []
+        for pick, dim, length in zip(picks, self.dims, self.shape, strict=False):
+            if not (isinstance(pick, slice) or hasattr(pick, "__index__")):
+                raise TypeError(f"a sweep's index is a whole number or a slice, not {pick!r:.60}")
+            box.append(pick if isinstance(pick, slice) else operator.index(pick))
+            if not (isinstance(pick, slice) or -length <= pick < length):
+                raise IndexError(f"index {pick} is outside the axis {dim!r}, of length {length}")
+        return (*box, *[slice(None)] * (len(self.dims) - len(box)))
+
+    def __repr__(self) -> str:
+        axes = ", ".join(f"{dim}: {n}" for dim, n in zip(self.dims, self.shape, strict=True))
+        cells = math.prod(self.shape)
+        lines = [
+            f"Sweep of {self._plan.algorithm.name}: {cells:,} cell{'s' * (cells > 1)} ({axes})"
+        ]
+        lines.append(f"  fields     {', '.join(self._fields)}")
+        statuses = self._arrays.get("status")
+        if isinstance(statuses, np.ndarray):
+            counts = {status: np.count_nonzero(statuses == status.value) for status in Status}
+            lines += [f"  {status.name:<9}  {n:,}" for status, n in counts.items() if n]
+        return "\n".join(lines)

@@ -1,0 +1,11 @@
+"""The algorithms as plain Python loops, on Python floats, with no call into Rust.
+
+They take the same arguments as their namesakes in `thalweg` and give the same bits. Read them to
+learn what the fast versions do, and time them to see what those save.
+"""
+
+from thalweg.reference._descent import descend
+from thalweg.reference._neuron import neuron
+from thalweg.reference._perceptron import perceptron
+
+__all__ = ["descend", "neuron", "perceptron"]

@@ -1,0 +1,156 @@
+"""Gradient descent."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice, takewhile
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg import _gate
+from thalweg._descent import DEFAULT_BUDGET, Descent, DescentRun
+from thalweg._history import spacing
+from thalweg._status import Status
+from thalweg.reference._direct import traced_or_direct
+from thalweg.reference._recorder import Recorder
+from thalweg.reference._tolerances import ROUNDING, reach
+
+Point = list[float]
+Gradient = Callable[[Point], Sequence[float]]
+
+
+def descend(
+    f: Any,
+    start: ArrayLike,
+    step: float,
+    *,
+    tol: float = 1e-12,
+    max_iterations: int = DEFAULT_BUDGET,
+    gradient: Any = None,
+    parameters: Mapping[str, float] | None = None,
+    history: bool | int = False,
+) -> DescentRun:
+    """`thalweg.descend` in Python. It also runs an untraceable `f` that comes with its `gradient`.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> tw.reference.descend("(x - 3)^2", 0, 0.1).x == tw.descend("(x - 3)^2", 0, 0.1).x
+    True
+    """
+    problem = pose(_gate, f, start, step, tol, max_iterations, gradient, parameters)
+    result = run(problem, spacing(history))
+    problem.warn(result, chose_budget=max_iterations is not DEFAULT_BUDGET)
+    return result
+
+
+def loop(
+    gradient: Gradient, x: Point, step: float, tol: float, budget: int, recorder: Recorder
+) -> tuple[Point, int, Status, int]:
+    """The last point, the iterations made, the status and the period."""
+    iteration, lap, period = 0, 0, 0
+    recent, anchor, checkpoint = x, [math.nan], 128
+    recorder.add(0, x)
+    while iteration < budget:
+        old, x = x, [xi - step * gi for xi, gi in zip(x, gradient(x), strict=True)]
+        iteration += 1
+        recorder.add(iteration, x)
+        if all(abs(a - b) <= tol for a, b in zip(x, old, strict=True)):
+            return x, iteration, Status.CONVERGED, 0
+        if not all(map(math.isfinite, x)):
+            return x, iteration, Status.DIVERGED, 0
+
+        # The rest notices a run that will never pass the test above.
+        if not lap and iteration % 16 == 0:
+            if x in (recent, anchor):
+                lap, period = measure_cycle(gradient, x, step)
+                if period == 1:
+                    return x, iteration, Status.CONVERGED, 0
+            elif iteration == checkpoint:
+                if iteration >= 8192 and near(x, anchor, tol) and near(x, old, tol):
+                    return x, iteration, Status.CONVERGED, 0
+                anchor, checkpoint = x, 2 * checkpoint
+            recent = x
+        if lap:
+            iteration += lap * recorder.laps_to_skip(iteration, budget, lap)
+    return x, iteration, Status.CYCLE if lap else Status.EXHAUSTED, period
+
+
+def near(x: Point, other: Point, tol: float) -> bool:
+    """Whether no coordinate differs by more than `tol` or rounding."""
+    return all(abs(a - b) <= max(tol, ROUNDING * abs(a)) for a, b in zip(x, other, strict=True))
+
+
+def measure_cycle(gradient: Gradient, origin: Point, step: float) -> tuple[int, int]:
+    """The exact period, and its least divisor that brings x back but for rounding."""
+
+    def orbit() -> Iterator[Point]:
+        x = origin
+        while True:
+            x = [xi - step * gi for xi, gi in zip(x, gradient(x), strict=True)]
+            yield x
+
+    lap, size = 1, 0.0
+    for x in takewhile(origin.__ne__, orbit()):
+        lap += 1
+        size = max(size, *(max(abs(a), abs(b)) for a, b in zip(x, origin, strict=True) if a != b))
+    for period, x in enumerate(islice(orbit(), lap // 2), 1):
+        back = all(abs(a - b) <= ROUNDING * size for a, b in zip(x, origin, strict=True))
+        if back and lap % period == 0:
+            return lap, period
+    return lap, lap
+
+
+def is_near_critical(gradient: Gradient, x: Point) -> bool:
+    """Whether each partial derivative crosses zero within reach of x, or dips towards it."""
+    for i, here in enumerate(gradient(x)):
+        sides = [gradient([*x[:i], x[i] + s * reach(x[i]), *x[i + 1 :]])[i] for s in (-1, 1)]
+        crosses = here == 0 or any(side <= 0 < here or here < 0 <= side for side in sides)
+        dips = math.isfinite(here) and not any(abs(side) < 2 * abs(here) for side in sides)
+        if not (crosses or dips):
+            return False
+    return True
+
+
+def norm(values: Sequence[float]) -> float:
+    """The Euclidean norm, rescaled where the squares would overflow or underflow."""
+
+    def squares(scale: float) -> float:
+        total = 0.0
+        for value in values:
+            total += (value * scale) * (value * scale)
+        return total
+
+    plain = squares(1.0)
+    scale = 1.0 if 1e-270 <= plain < 1e270 else 2.0**600 if plain < 1 else 2.0**-600
+    return math.sqrt(squares(scale)) / scale
+
+
+def pose(gate: Any, *arguments: Any) -> Descent:
+    return Descent.pose(gate, *arguments, make_objective=traced_or_direct)  # type: ignore[misc]
+
+
+def run(problem: Descent, every: int) -> DescentRun:
+    f, fixed, recorder = problem.f, problem.parameters, Recorder(every)
+    partials = f.python_gradient
+
+    def gradient(x: Point) -> Sequence[float]:
+        return partials(*x, *fixed)
+
+    start = [xi + 0.0 for xi in np.hstack(problem.start).tolist()]  # -0.0 becomes 0.0
+    x, iterations, status, period = loop(
+        gradient, start, problem.step, problem.tol, problem.budget(), recorder
+    )
+    value, *slopes = f.python(*x, *fixed)
+    if not math.isfinite(value):
+        status, period = Status.DIVERGED, 0
+    elif status is Status.CONVERGED and not is_near_critical(gradient, x):
+        status = Status.STALLED
+
+    history = None
+    if every:
+        outputs = np.array([f.python(*point, *fixed) for _, point in recorder.rows])
+        history = problem.table(recorder.column(0, np.int64), recorder.column(1), outputs)
+    fields = (x, value, norm(slopes), iterations, status, period)
+    return problem.result(fields, history, in_python=True)

@@ -1,0 +1,200 @@
+"""The reference, a single run and a sweep's cell agree to the bit, whatever runs them."""
+
+import numpy as np
+import pytest
+import thalweg as tw
+from hypothesis import given
+from hypothesis import strategies as st
+from support import (
+    QUARTIC,
+    assert_same_fields,
+    assert_same_history,
+    each_backend,
+    unwarned,
+)
+
+seeds = st.integers(0, 2**32)
+
+
+def check(algorithm, *args, every=1, **kwargs):
+    """Compare all three ways of running a grid, and give the grid."""
+    expected = tw.sweep(getattr(tw.reference, algorithm), *args, **kwargs)
+    cells = list(np.ndindex(expected.shape))
+    replays = {cell: expected.replay(*cell, history=every) for cell in {cells[0], cells[-1]}}
+    for _ in each_backend():
+        for threads in (1, 2):
+            grid = tw.sweep(getattr(tw, algorithm), *args, threads=threads, **kwargs)
+            assert_same_fields(grid, expected, expected.fields)
+        for cell in cells[:: 1 + len(cells) // 12]:
+            assert_same_fields(grid.replay(*cell, history=False), expected[cell], expected.fields)
+        for cell, replay in replays.items():
+            assert_same_history(grid.replay(*cell, history=every), replay)
+    return grid
+
+
+def budgets(rng, most):
+    return tw.over(rng.integers(0, most, rng.integers(1, 4)))
+
+
+def polynomial(rng, variables):
+    terms = [f"{rng.uniform(0.1, 1):.2f}*x{i}^{rng.choice([2, 4])}" for i in range(variables)]
+    for _ in range(rng.integers(0, 2 * variables + 2)):
+        factors = "*".join(f"x{i}" for i in rng.integers(0, variables, rng.integers(1, 4)))
+        terms.append(f"{rng.uniform(-1, 1):.2f}*{factors}")
+    return " + ".join([*terms, "a*x0"])
+
+
+@given(seeds, st.sampled_from([1, 1, 2, 3, 5, 9, 20]), st.sampled_from([0.0, 1e-12, 1e-4]))
+def test_descent_on_random_polynomials(seed, variables, tol):
+    rng = np.random.default_rng(seed)
+    check(
+        "descend",
+        polynomial(rng, variables),
+        tw.over(rng.normal(size=(rng.integers(1, 4), variables))),
+        tw.over(10 ** rng.uniform(-2, 0.3, rng.integers(1, 6))),
+        tol=tol,
+        max_iterations=budgets(rng, 400),
+        parameters={"a": rng.normal()},
+        every=int(rng.integers(1, 40)),
+    )
+
+
+def test_descent_through_every_regime_of_the_logistic_map():
+    steps = np.r_[1e-14, np.linspace(0.8, 1.52, 140), 1.4175, 1.421]
+    limits = tw.over([0, 15, 16, 17, 128, 1000, 1777])
+    grid = check("descend", "x^3/3 - x", 0.5, tw.over(steps), max_iterations=limits)
+    assert set(grid.status.flat) == set(tw.Status)
+    assert {2, 3, 4, 6, 8} <= set(grid.period.flat)
+
+
+def test_descent_with_more_runs_than_lanes():
+    starts, steps = np.linspace(-2, 5, 23), np.linspace(0.001, 0.08, 19)
+    check("descend", QUARTIC, tw.over(starts), tw.over(steps), max_iterations=700)
+
+
+def test_descent_with_elementary_functions_and_huge_angles():
+    f = "sin(3*x) + cos(2*y) - exp(-x^2 - y^2) + 0.1*(x^2 + y^2) + a*log(1 + exp(a))*x"
+    starts = (tw.over([-1.0, 0.3, 2e6, 1e300]), tw.over([0.5, -3e9]))
+    steps, parameters = tw.over([0.05, 0.4, 30]), {"a": tw.over([0.0, 0.1])}
+    check("descend", f, starts, steps, max_iterations=120, parameters=parameters)
+
+
+def test_descent_that_rounding_keeps_wandering():
+    rng = np.random.default_rng(0)
+    mixing, centre = rng.normal(size=(12, 12)), rng.uniform(1e6, 2e6, 12)
+    curvature = mixing @ mixing.T / 12 + np.eye(12)
+    pull, step = curvature @ centre, 1.9 / np.linalg.eigvalsh(curvature)[-1]
+    grid = check(
+        "descend", lambda v: v @ curvature @ v / 2 - pull @ v, np.zeros(12), tw.over([step]),
+        every=4000,
+    )  # fmt: skip
+    assert grid.status[0] == tw.Status.CONVERGED
+    np.testing.assert_allclose(grid.x[0], centre, rtol=1e-12)
+
+
+@st.composite
+def learning(draw):
+    """A random generator, a data set or a stack of them, and the options that learners share."""
+    rng = np.random.default_rng(draw(seeds))
+    features = draw(st.sampled_from([1, 1, 2, 2, 3, 4, 5, 15, 16, 17, 32, 33, 100]))
+    rows, stack = int(rng.integers(1, 9)), draw(st.sampled_from([(), (), (3,)]))
+    X = rng.normal(size=(*stack, rows, features))
+    if draw(st.booleans()):
+        X = X.round()  # Whole numbers give ties and exact cycles.
+    X *= draw(st.sampled_from([1, 1, 1, 1, 1e-9, 1e153]))
+    options = {
+        "initial_weights": draw(st.sampled_from([None, rng.normal(size=features).round(1)])),
+        "initial_bias": draw(st.sampled_from([0.0, -0.0, 0.5])),
+        "fit_bias": draw(st.booleans()),
+        "shuffle": draw(st.sampled_from([False, False, True])),
+        "seed": tw.over(rng.integers(0, 2**62, rng.integers(1, 3))),
+        "max_iterations": budgets(rng, 2 + 60 * rows // (1 + features // 16)),
+        "every": int(rng.integers(1, 9)),
+    }
+    return rng, X, tw.over if stack else np.asarray, options
+
+
+@given(learning(), st.sampled_from(["last", "last", "average", "best"]), st.sampled_from([0, 0.5]))
+def test_perceptron_on_random_data(case, keep, margin):
+    rng, X, wrap, options = case
+    y = rng.integers(0, 2, X.shape[:-1])
+    steps = tw.over(rng.choice([0.1, 0.25, 1, 3, 1e5], rng.integers(1, 7)))
+    threshold = rng.choice([0, 1.5])
+    check(
+        "perceptron",
+        wrap(X),
+        wrap(y),
+        steps,
+        threshold=threshold,
+        margin=margin,
+        keep=keep,
+        **options,
+    )
+
+
+@given(
+    learning(),
+    st.sampled_from(["identity", "identity", "identity", "sigmoid", "tanh", "sin(s) + s/2"]),
+    st.sampled_from(["lms", "lms", "nlms"]),
+    st.sampled_from([0, 1e-12, 1e-3]),
+)
+def test_neuron_on_random_data(case, activation, rule, tol):
+    rng, X, wrap, options = case
+    y = rng.normal(size=X.shape[:-1]).round(rng.choice([0, 8]))
+    steps = tw.over(rng.choice([1e-17, 0.01, 0.125, 0.5, 1, 2, 1e30], rng.integers(1, 7)))
+    step = "auto" if rng.random() < 0.2 and np.abs(X).max() < 1e9 else steps
+    check("neuron", wrap(X), wrap(y), step, activation=activation, rule=rule, tol=tol, **options)
+
+
+@pytest.mark.parametrize("keep", ["last", "best"])
+def test_perceptrons_skip_long_cycles(keep):
+    rng = np.random.default_rng(1)
+    X, y = rng.integers(-3, 4, (40, 7, 2)), rng.integers(0, 2, (40, 7))
+    limits = tw.over([50, 501, 10**15 + 3])
+    grid = check(
+        "perceptron", tw.over(X), tw.over(y), keep=keep, max_iterations=limits, every=10**14
+    )
+    assert (grid.period > 7).any()
+
+
+def test_neurons_that_cycle_diverge_and_stall_among_others():
+    steps = tw.over([1e-18, *np.linspace(0.05, 1.3, 51), 40])
+    grid = check("neuron", [-1, 1], [0.5, 2], steps, max_iterations=tw.over([3, 151, 600]))
+    assert set(grid.status.flat) == set(tw.Status)
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_stacks_too_long_for_one_tile(shuffle):
+    rng = np.random.default_rng(2)
+    X, y = rng.normal(size=(7, 1400, 100)), rng.normal(size=(7, 1400))
+    grid = tw.sweep(tw.neuron, tw.over(X), tw.over(y), 1e-3, max_iterations=1500, shuffle=shuffle)
+    for i in (0, 6):
+        expected = tw.reference.neuron(X[i], y[i], 1e-3, max_iterations=1500, shuffle=shuffle)
+        assert_same_fields(grid[i], expected, grid.fields)
+
+
+def test_the_pocket_of_a_long_data_set():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(20_000, 1))
+    y = X[:, 0] + rng.normal(size=20_000) > 0
+    with unwarned():
+        runs = [m.perceptron(X, y, keep="best", max_iterations=9000) for m in (tw, tw.reference)]
+    assert_same_fields(*runs, ["weights", "bias", "accuracy"])
+
+
+@pytest.mark.parametrize("algorithm", ["descend", "perceptron", "neuron"])
+def test_threads_and_back_ends_agree_on_a_large_grid(algorithm):
+    rng = np.random.default_rng(4)
+    steps = tw.over(np.geomspace(1e-3, 0.5, 301))
+    if algorithm == "descend":
+        args, kwargs = (QUARTIC, tw.over(np.linspace(-2, 5, 203)), steps), {"max_iterations": 500}
+    else:
+        args = (rng.normal(size=(30, 3)), rng.integers(0, 2, 30), steps)
+        kwargs = {"initial_bias": tw.over(np.linspace(-1, 1, 23)), "max_epochs": 50}
+    first, *others = (
+        tw.sweep(getattr(tw, algorithm), *args, threads=threads, **kwargs)
+        for _ in each_backend()
+        for threads in (1, 2, 5)
+    )
+    for grid in others:
+        assert_same_fields(grid, first, first.fields)
