@@ -105,13 +105,18 @@ class Objective:
         return hash((self.function, self.parameters))
 
 
-def objective(f: Any, size: int | None, parameters: tuple[str, ...], gradient: Any) -> Objective:
-    """The objective for a start of `size` coordinates, or for a scalar start if that is None."""
-    function = f if isinstance(f, Function) else _function(f, size, parameters)
+def objective(
+    f: Any, size: int | None, parameters: tuple[str, ...], gradient: Any, argument: str = "start"
+) -> Objective:
+    """The objective for a start of `size` coordinates, or for a scalar start if that is None.
+
+    `argument` is what an error calls the start.
+    """
+    function = f if isinstance(f, Function) else _function(f, size, parameters, argument)
     known = function._objectives.get(parameters) if function is f else None
     moving = known.variables if known else _moving(function, parameters)
     if len(moving) != (1 if size is None else size):
-        raise _misfit(size, moving)
+        raise _misfit(argument, size, moving)
     if gradient is not None:
         return _joined(function, parameters, _gradient(gradient, moving, size, parameters))
     if known is None:
@@ -122,13 +127,13 @@ def objective(f: Any, size: int | None, parameters: tuple[str, ...], gradient: A
     return known
 
 
-def _function(f: Any, size: int | None, parameters: tuple[str, ...]) -> Function:
+def _function(f: Any, size: int | None, parameters: tuple[str, ...], argument: str) -> Function:
     """`Function(f)`, looked up by its text or its trace, with the vector case worked out."""
     if isinstance(f, str):
         return _FUNCTIONS.get(f) or _FUNCTIONS.put(f, Function(f), len(f))
     if not callable(f) or is_sympy(f):
         return Function(f)
-    variables, recording = _record(f, size, parameters, None, 1)
+    variables, recording = _record(f, size, parameters, None, 1, argument)
     key = variables, recording.key
     return _FUNCTIONS.get(key) or _FUNCTIONS.put(
         key, Function._of(names.checked(variables), recording.graph()), len(recording.trace.nodes)
@@ -162,12 +167,15 @@ def _moving(function: Function, parameters: tuple[str, ...]) -> tuple[str, ...]:
     return tuple([name for name in variables if name not in parameters])
 
 
-def _misfit(size: int | None, moving: tuple[str, ...], role: str = "f") -> ValueError:
+def _misfit(
+    argument: str, size: int | None, moving: tuple[str, ...], role: str = "f"
+) -> ValueError:
     start = "is one number" if size is None else f"has {size} coordinate{'s' * (size != 1)}"
-    hint = "; hold the others fixed with parameters=" if len(moving) > (size or 1) else ""
+    spare = argument == "start" and len(moving) > (size or 1)
+    hint = "; give each a coordinate, or hold some fixed with parameters=" if spare else ""
     if "e" in moving:
         hint += " (e is a variable like any other: write exp(x) for e^x)"
-    return ValueError(f"start {start}, but {role} has {names.listing(moving)}{hint}")
+    return ValueError(f"{argument} {start}, but {role} has {names.listing(moving)}{hint}")
 
 
 def _join(function: Function, parameters: tuple[str, ...], slopes: Graph | None) -> Graph:
@@ -189,6 +197,7 @@ def _record(
     parameters: tuple[str, ...],
     known: tuple[str, ...] | None,
     outputs: int,
+    argument: str = "start",
 ) -> tuple[tuple[str, ...], Recording]:
     """Trace a function, or the gradient of one whose moving variables are `known`."""
     role = "f" if known is None else "gradient"
@@ -216,14 +225,14 @@ def _record(
             if size != 1:  # With one coordinate, the argument may still be a vector.
                 raise
     if len(moving) != 1 or size is None:
-        raise _misfit(size, moving, role)
+        raise _misfit(argument, size, moving, role)
     variables = names.coordinates(moving[0], size) + parameters
     whole = layout(inputs, arguments, given | {moving[0]: range(size)})
     try:
         return variables, record(f, whole, outputs, role)
     except TraceError as error:
         raise TraceError(
-            f"{error} (start has {size} coordinate{'s' * (size != 1)}, so {moving[0]} is a vector)"
+            f"{error} ({argument} has {size} coordinate{'s' * (size != 1)}, so {moving[0]} is a vector)"
         ) from error.__cause__
 
 

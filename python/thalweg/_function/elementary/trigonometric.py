@@ -33,7 +33,7 @@ def _reduce(x: Word) -> tuple[Word, Word, Word]:
 
 
 def _is_odd(quadrant: Word) -> Word:
-    return (quadrant & (to_bits(ROUNDER) | 1)).differs(ROUNDER)
+    return (quadrant & (to_bits(2.0**52) | 1)).differs(2.0**52)
 
 
 @routine
