@@ -185,7 +185,7 @@ class Neuron(Learning):
         if run.status is Status.STALLED:
             return (
                 f"the neuron stalled after {made}, short of the least loss: {step} no longer moves"
-                f" some weight by tol={self.tol:g} in a pass. Steps up to {safe:.2g} are safe.{scale}"
+                f" some weight by tol={self.tol:g} in a pass. Up to {safe:.2g} is safe.{scale}"
             )
         noise = " Shuffled passes keep moving the weights, so choose a budget." * self.shuffle
         return (

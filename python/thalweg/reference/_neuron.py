@@ -149,7 +149,7 @@ def has_exploded(p: Neuron, errors: float) -> bool:
 
 
 def has_stalled(p: Neuron, w: Vector, b: float) -> bool:
-    """Whether some weight belongs out of reach, while the step is too small for the test to notice."""
+    """Whether some weight belongs out of reach, yet moves too little for the test to notice."""
     # With a bias, a weight is free to turn the line about any row, such as the first.
     pivots = [*p.X[0].tolist(), 0.0] if p.fit_bias else [0.0] * len(w)
     pulls, stiffnesses = [0.0] * len(pivots), [0.0] * len(pivots)

@@ -1,0 +1,150 @@
+"""Conformance: any tape gives the same bits in Python, in the interpreter and in native code."""
+
+import math
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_same_bits, each_backend
+from thalweg import _core
+from thalweg._function.runner import compile_tape
+from thalweg._function.tape import HUGE, Op, Tape
+from thalweg._problem import Target
+
+SPECIAL = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.5,
+    5e-324,
+    1e-308,
+    1e308,
+    HUGE,
+    -2 * HUGE,
+    math.inf,
+    -math.inf,
+    math.nan,
+]
+ARITHMETIC = [Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MIN, Op.MAX]
+COMPARISONS = [Op.LT, Op.LE, Op.EQ, Op.NE]
+LOGIC = [Op.AND, Op.OR, Op.XOR]
+HUGE_PARTS = [Op.HUGE_QUADRANT, Op.HUGE_HEAD, Op.HUGE_TAIL]
+
+
+def encode(inputs, constants, rows, outputs):
+    words = struct.pack(f"<{len(constants)}d", *constants)
+    return Tape(inputs, words, np.array(rows, "<u4").tobytes(), tuple(outputs))
+
+
+def random_tape(rng, inputs, length, outputs, angles):
+    """Operands come from anywhere earlier, so that many values are alive at once."""
+    constants = [1.0, *rng.normal(size=5), *rng.choice(SPECIAL, 2)]
+    floats, masks, rows = list(range(inputs + len(constants))), [], []
+
+    def put(op, a, b=0, c=0):
+        rows.append((op, a, b, c))
+        return inputs + len(constants) + len(rows) - 1
+
+    def number():
+        return floats[rng.integers(len(floats))]
+
+    def not_nan():
+        # The bits of a NaN are not promised, so they must not reach an integer operation.
+        value = number()
+        return put(Op.SELECT, put(Op.EQ, value, value), value, inputs)
+
+    while len(rows) < length:
+        kind = rng.integers(12)
+        if kind == 0 or not masks:
+            masks.append(put(rng.choice(COMPARISONS), number(), number()))
+        elif kind == 1:
+            masks.append(put(rng.choice(LOGIC), rng.choice(masks), rng.choice(masks)))
+        elif kind == 2:
+            floats.append(put(Op.SELECT, rng.choice(masks), number(), number()))
+        elif kind == 3:
+            floats.append(put(rng.choice([*LOGIC, Op.INT_ADD, Op.INT_SUB]), not_nan(), not_nan()))
+        elif kind == 4:
+            floats.append(put(rng.choice([Op.SHL, Op.SHR]), not_nan(), rng.integers(64)))
+        elif kind == 5:
+            floats.append(put(rng.choice([Op.SQRT, Op.FLOOR]), number()))
+        elif kind == 6 and rng.random() < angles:
+            floats.append(put(rng.choice(HUGE_PARTS), number(), number()))
+        else:
+            floats.append(put(rng.choice(ARITHMETIC), number(), number()))
+    return encode(inputs, constants, rows, [number() for _ in range(outputs)])
+
+
+sizes = st.tuples(st.integers(0, 2**32), st.integers(1, 40), st.sampled_from([1, 8, 60, 500]))
+
+
+@given(sizes, st.sampled_from([0, 0, 0.1, 1]))
+def test_maps(size, angles):
+    seed, inputs, length = size
+    rng = np.random.default_rng(seed)
+    tape = random_tape(rng, inputs, length, rng.integers(1, 2 + length // 4), angles)
+    points = rng.normal(size=(rng.integers(2, 70), inputs))
+    points = np.where(rng.random(points.shape) < 0.05, rng.choice(SPECIAL, points.shape), points)
+    in_python = compile_tape(tape)
+    expected = np.array([in_python(*point) for point in points.tolist()])
+    for backend in each_backend():
+        program = _core.Program(*tape)
+        assert_same_bits(program.evaluate_rows(points), expected, backend)
+        assert_same_bits(program.evaluate(list(points.T.copy()), len(points)), expected, backend)
+        assert_same_bits(program.call(points[0].tolist()), expected[0], backend)
+
+
+@given(sizes, st.integers(0, 3), st.sampled_from([0, 0, 0.1]))
+def test_recurrences(size, parameters, angles):
+    """Any tape will do as a gradient. Values from parameters alone are hoisted out of the loop."""
+    seed, variables, length = size
+    rng = np.random.default_rng(seed)
+    variables = rng.choice([1, 2, 3, variables])
+    tape = random_tape(rng, variables + parameters, length, 1 + variables, angles)
+    inputs, in_python = rng.normal(size=(11, variables + parameters)), compile_tape(tape)
+    expected = []
+    for point in inputs.tolist():
+        x, fixed = point[:variables], point[variables:]
+        for _ in range(20):
+            old, x = x, [a - g / 64 for a, g in zip(x, in_python(*x, *fixed)[1:], strict=True)]
+            if x == old or not all(map(math.isfinite, x)):
+                break
+        expected.append(x)
+    for backend in each_backend():
+        program, ends = _core.Program(*tape), np.empty((11, variables))
+        _core.descend(
+            program,
+            [inputs, 1 / 64],
+            0.0,
+            20,
+            Target((11,), (1,), np.zeros(1, np.uintp), {"x": ends}),
+        )
+        assert_same_bits(ends, expected, backend)
+        assert_same_bits(
+            _core.descend(program, [inputs[0], 1 / 64], 0.0, 20)[0], expected[0], backend
+        )
+
+
+def test_huge_angles_of_every_size(backend):
+    tape = encode(1, [], [(part, 0, 0, 0) for part in HUGE_PARTS], [1, 2, 3])
+    rng = np.random.default_rng(0)
+    angles = np.ldexp(rng.uniform(1, 2, 4000) * rng.choice([-1, 1], 4000), np.arange(4000) % 1024)
+    angles[0] = 6381956970095103 * 2.0**797  # The float nearest a multiple of pi/2.
+    expected = list(map(compile_tape(tape), angles.tolist()))
+    assert_same_bits(_core.Program(*tape).evaluate([angles], 4000), expected)
+
+
+@pytest.mark.parametrize(
+    "tape",
+    [
+        encode(1, [], [(Op.ADD, 0, 1, 0)], [1]),
+        encode(1, [], [(99, 0, 0, 0)], [1]),
+        encode(1, [], [(Op.SHL, 0, 64, 0)], [1]),
+        encode(1, [], [], [1]),
+        Tape(1, b"123", b"", (0,)),
+    ],
+)
+def test_a_malformed_tape_is_refused(tape):
+    with pytest.raises(ValueError, match="malformed"):
+        _core.Program(*tape)
