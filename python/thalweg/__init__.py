@@ -2,6 +2,7 @@
 
 from thalweg import reference
 from thalweg._core import __version__ as __version__
+from thalweg._critical_points import critical_points
 from thalweg._descent import DescentRun, descend
 from thalweg._function import FormulaError, Function, TraceError
 from thalweg._history import History
@@ -23,6 +24,7 @@ __all__ = [
     "Status",
     "Sweep",
     "TraceError",
+    "critical_points",
     "descend",
     "info",
     "neuron",
