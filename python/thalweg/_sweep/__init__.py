@@ -1,13 +1,15 @@
 """Runs an algorithm for every combination of some of its arguments."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from thalweg import _gate as gate
 from thalweg._sweep import algorithms
 from thalweg._sweep.axis import Axis, over
 from thalweg._sweep.compute import compute
 from thalweg._sweep.plan import Plan
+from thalweg._sweep.progress import Progress
 from thalweg._sweep.result import Sweep
 
 __all__ = ["Axis", "Sweep", "over", "sweep"]
@@ -21,6 +23,7 @@ def sweep(
     *args: Any,
     fields: Sequence[str] | str | None = None,
     threads: int | None = None,
+    progress: bool | Literal["auto"] = "auto",
     **kwargs: Any,
 ) -> Sweep:
     """Call `algorithm` for every combination of the arguments that are marked with `over`.
@@ -38,6 +41,9 @@ def sweep(
         The fields to compute and keep; by default all but `kind`, which is found on first use.
     threads
         The most threads to use; by default one for each core.
+    progress
+        Whether to show a bar with the time left. "auto" shows one in a terminal or a notebook,
+        once the sweep has lasted two seconds.
 
     Examples
     --------
@@ -50,4 +56,5 @@ def sweep(
     if threads is not None:
         threads = min(gate.count("threads", threads, least=1), MAX_THREADS)
     plan = Plan.of_call(algorithms.of(algorithm), args, kwargs)
-    return Sweep(plan, compute(plan, plan.field_names(fields), threads))
+    with Progress(progress, math.prod(plan.shape)) as report:
+        return Sweep(plan, compute(plan, plan.field_names(fields), threads, report))
