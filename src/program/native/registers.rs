@@ -51,6 +51,7 @@ pub fn allocate(plan: Plan, target: Target) -> Listing {
         hoisted_len: plan.hoisted_len,
         spill_len: plan.hoisted_len,
         free_spills: Vec::new(),
+        last_read: Vec::new(),
         code: Vec::new(),
     };
     allocator.block(&plan.prologue);
@@ -77,6 +78,8 @@ struct Allocator {
     hoisted_len: usize,
     spill_len: usize,
     free_spills: Vec<Place>,
+    /// Spills that the current task still reads: making room for its result must not reuse them.
+    last_read: Vec<Place>,
     code: Vec<Instruction>,
 }
 
@@ -123,6 +126,7 @@ impl Allocator {
                 _ => instruction,
             };
             self.code.extend(instruction);
+            self.free_spills.append(&mut self.last_read);
         }
     }
 
@@ -193,7 +197,7 @@ impl Allocator {
         if let Some(place @ Place(Base::Spills, at)) = self.homes[value as usize]
             && at as usize >= self.hoisted_len
         {
-            self.free_spills.push(place);
+            self.last_read.push(place);
         }
     }
 
