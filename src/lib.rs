@@ -4,6 +4,7 @@ mod backend;
 mod bindings;
 mod descent;
 mod learner;
+mod least_squares;
 mod program;
 mod status;
 mod sweep;

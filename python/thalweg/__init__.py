@@ -7,6 +7,7 @@ from thalweg._descent import DescentRun, descend
 from thalweg._function import FormulaError, Function, TraceError
 from thalweg._history import History
 from thalweg._info import info
+from thalweg._least_squares import LeastSquaresFit, least_squares
 from thalweg._neuron import NeuronRun, neuron
 from thalweg._perceptron import PerceptronRun, perceptron
 from thalweg._status import ConvergenceWarning, Kind, Status
@@ -19,6 +20,7 @@ __all__ = [
     "Function",
     "History",
     "Kind",
+    "LeastSquaresFit",
     "NeuronRun",
     "PerceptronRun",
     "Status",
@@ -27,6 +29,7 @@ __all__ = [
     "critical_points",
     "descend",
     "info",
+    "least_squares",
     "neuron",
     "over",
     "perceptron",

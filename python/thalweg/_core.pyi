@@ -20,6 +20,8 @@ __all__ = [
     "descend",
     "largest_norms",
     "learn",
+    "least_squares",
+    "least_squares_predict",
     "machine",
     "set_backend",
     "shuffled",
@@ -89,3 +91,11 @@ def largest_norms(stack: _Floats) -> list[float]:
 
 def shuffled(iterations: NDArray[np.int64], rows: int, seed: int) -> None:
     """Replace each of these rising iterations, counted from 0, by the row that it reads."""
+
+def least_squares(
+    x: _Floats, y: _Floats, degree: int, bias: bool, threads: int | None
+) -> tuple[_Floats, _Floats, float, int, _Floats, bool, float, bool] | None:
+    """The fields of `Fit` in src/least_squares/mod.rs, in order; None if a cell is not finite."""
+
+def least_squares_predict(model: _Floats, degree: int, bias: bool, x: _Floats) -> _Floats:
+    """The fitted value of each row, from the model that `least_squares` gave."""

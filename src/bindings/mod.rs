@@ -3,6 +3,7 @@
 mod arrays;
 mod descent;
 mod learner;
+mod least_squares;
 mod program;
 
 use pyo3::exceptions::PyValueError;
@@ -66,6 +67,8 @@ mod _core {
     use super::descent::descend;
     #[pymodule_export]
     use super::learner::{largest_norms, learn, shuffled, sums};
+    #[pymodule_export]
+    use super::least_squares::{least_squares, least_squares_predict};
     #[pymodule_export]
     use super::program::Program;
     #[pymodule_export]

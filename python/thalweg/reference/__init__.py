@@ -1,11 +1,13 @@
 """The algorithms as plain Python loops, on Python floats, with no call into Rust.
 
-They take the same arguments as their namesakes in `thalweg` and give the same bits. Read them to
-learn what the fast versions do, and time them to see what those save.
+They take the same arguments as their namesakes in `thalweg` and give the same bits; least squares
+is exact, in fractions. Read them to learn what the fast versions do, and time them to see what
+those save.
 """
 
 from thalweg.reference._descent import descend
+from thalweg.reference._least_squares import least_squares
 from thalweg.reference._neuron import neuron
 from thalweg.reference._perceptron import perceptron
 
-__all__ = ["descend", "neuron", "perceptron"]
+__all__ = ["descend", "least_squares", "neuron", "perceptron"]

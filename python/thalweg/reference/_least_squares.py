@@ -1,0 +1,131 @@
+"""Least squares by the normal equations, in exact fractions."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import partial
+from operator import mul
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg._gate import Floats
+from thalweg._least_squares.fit import LeastSquaresFit, check, check_finite, finish
+
+#: A feature is left out if those before it explain all but this share of its sum of squares.
+COLLINEAR = Fraction(1, 10**24)
+#: The smallest float that has twelve digits.
+SMALLEST = Fraction(5e-312)
+
+#: The coefficients, their variances for unit noise (None if left out), and the squared residuals.
+Solution = tuple[list[Fraction], list[Fraction | None], Fraction]
+
+
+def least_squares(
+    X: ArrayLike, y: ArrayLike, *, degree: int = 1, fit_bias: bool = True
+) -> LeastSquaresFit:
+    """`thalweg.least_squares` in exact arithmetic, rounded once at the end.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> tw.reference.least_squares([0, 1, 2, 3], [1, 3, 4, 8])
+    LeastSquaresFit(weights=[2.2], bias=0.7, r2=0.930769, rank=2)
+    """
+    X, y, degree, fit_bias = check(X, y, degree, fit_bias)
+    check_finite(X, y)
+    sums = products(X, y, degree, fit_bias)
+    solution = solve(sums, fit_bias, COLLINEAR if degree == 1 else 0)
+    return finish(X, degree, fit_bias, *summarise(sums, solution, len(X), degree, fit_bias))
+
+
+def products(X: Floats, y: Floats, degree: int, fit_bias: bool) -> list[list[Fraction]]:
+    """The dot product of every pair of columns: ones, then each feature's powers, then `y`."""
+    columns = [([1] * len(X), 1)] if fit_bias else []
+    for feature in X.T.tolist():
+        tops, bottom = _whole(feature)
+        columns += [([top**k for top in tops], bottom**k) for k in range(1, degree + 1)]
+    columns.append(_whole(y.tolist()))
+    lower = [
+        [Fraction(sum(map(mul, u, v)), a * b) for v, b in columns[: i + 1]]
+        for i, (u, a) in enumerate(columns)
+    ]
+    return [row + [below[i] for below in lower[i + 1 :]] for i, row in enumerate(lower)]
+
+
+def _whole(column: list[float]) -> tuple[list[int], int]:
+    """The numerators of `column` over one denominator, since integers add faster than fractions."""
+    ratios = [cell.as_integer_ratio() for cell in column]
+    common = max(bottom for _, bottom in ratios)
+    return [top * (common // bottom) for top, bottom in ratios], common
+
+
+def solve(sums: Sequence[Sequence[Any]], fit_bias: bool, collinear: Any) -> Solution:
+    """Gauss-Jordan elimination in place, in whatever kind of number `sums` holds.
+
+    It leaves the inverse where the matrix stood, the coefficients in the last column, and the sum
+    of squared residuals in the corner.
+    """
+    table = [list(row) for row in sums]
+    kept = []
+    for k, row in enumerate(table[:-1]):
+        pivot = row[k]
+        if pivot <= collinear * _squares(sums, k, fit_bias and k > 0):
+            continue
+        kept.append(k)
+        row[k] = 1
+        row[:] = [entry / pivot for entry in row]
+        for other in table:
+            if other is not row:
+                factor, other[k] = other[k], 0
+                other[:] = [mine - factor * its for mine, its in zip(other, row, strict=True)]
+    return (
+        [Fraction(row[-1] if k in kept else 0) for k, row in enumerate(table[:-1])],
+        [Fraction(row[k]) if k in kept else None for k, row in enumerate(table[:-1])],
+        Fraction(table[-1][-1]),
+    )
+
+
+def _squares(sums: Sequence[Sequence[Any]], k: int, about_mean: bool) -> Any:
+    return sums[k][k] - sums[0][k] ** 2 / sums[0][0] if about_mean else sums[k][k]
+
+
+def summarise(
+    sums: list[list[Fraction]], solution: Solution, rows: int, degree: int, fit_bias: bool
+) -> tuple[Floats, Floats, float, int, partial[Floats], bool]:
+    """The coefficients, standard errors, R², rank, predictor, and whether floats hold the fit."""
+    coefficients, variances, unexplained = solution
+    rank = sum(variance is not None for variance in variances)
+    stderr = [
+        math.nan if v is None or rank == rows else _float(_sqrt(v * unexplained / (rows - rank)))
+        for v in variances
+    ]
+    total = _squares(sums, -1, fit_bias)
+    rounded = [_float(c) for c in coefficients]
+    return (
+        np.array(rounded),
+        np.array(stderr),
+        float(1 - unexplained / total) if total else 1.0,
+        rank,
+        partial(_predict, coefficients if fit_bias else [Fraction(0), *coefficients], degree),
+        all(map(math.isfinite, rounded)) and not any(0 < abs(c) < SMALLEST for c in coefficients),
+    )
+
+
+def _predict(coefficients: list[Fraction], degree: int, X: Floats) -> Floats:
+    bias, *weights = coefficients
+    terms = ([Fraction(x) ** k for x in row for k in range(1, degree + 1)] for row in X.tolist())
+    return np.array([_float(bias + sum(map(mul, weights, row))) for row in terms])
+
+
+def _sqrt(square: Fraction) -> Fraction:
+    top, bottom = square.as_integer_ratio()
+    return Fraction(math.isqrt(top * bottom << 256), bottom << 128)
+
+
+def _float(value: Fraction) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
