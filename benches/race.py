@@ -47,6 +47,31 @@ class Side(NamedTuple):
     note: str = ""
 
 
+def named(fields, kernel, *arguments):
+    return lambda: dict(zip(fields, kernel(*arguments), strict=True))
+
+
+def whole_budget(result):
+    """`result`, once it is known that no shortcut ended any of its runs."""
+    assert np.all(result.status == tw.Status.EXHAUSTED)
+    return result
+
+
+def sampled(call, grid, cells, check=same):
+    """A side that runs only these cells of the flattened grid, scaled by their iterations."""
+
+    def check_cells(theirs, ours):
+        flat = {name: getattr(ours, name).reshape(ours.status.size, -1) for name in theirs}
+        check(theirs, {name: values[cells] for name, values in flat.items()})
+
+    scale = grid.iterations.sum() / grid.iterations.ravel()[cells].sum()
+    return Side(call, check_cells, scale, f"scaled from {len(cells):,} cells")
+
+
+def sample(cells, count):
+    return np.random.default_rng(0).choice(cells, count, replace=False)
+
+
 @dataclass(eq=False)
 class Row:
     """`build` gives a dict of sides. Ours is a bare call, and a list stands for its fastest."""

@@ -6,36 +6,11 @@ import data
 import numpy as np
 import thalweg as tw
 from peers import descent, in_jax, lane_learners, learners, quartic
-from race import THREADS, Row, Side, close, same
+from race import THREADS, Row, Side, close, named, same, sample, sampled, whole_budget
 
 #: Lane Numba is tried with each of these: the lanes, and the iterations or rows between visits.
 BURSTS = [(64, 16), (128, 16), (256, 16), (128, 40)]
 DEPTHS = [(32, 1), (128, 1), (256, 1), (128, 2), (128, 4)]
-
-
-def named(fields, kernel, *arguments):
-    return lambda: dict(zip(fields, kernel(*arguments), strict=True))
-
-
-def whole_budget(result):
-    """`result`, once it is known that no shortcut ended any of its runs."""
-    assert np.all(result.status == tw.Status.EXHAUSTED)
-    return result
-
-
-def sampled(call, grid, cells, check=same):
-    """A side that runs only these cells of the flattened grid, scaled by their iterations."""
-
-    def check_cells(theirs, ours):
-        flat = {name: getattr(ours, name).reshape(ours.status.size, -1) for name in theirs}
-        check(theirs, {name: values[cells] for name, values in flat.items()})
-
-    scale = grid.iterations.sum() / grid.iterations.ravel()[cells].sum()
-    return Side(call, check_cells, scale, f"scaled from {len(cells):,} cells")
-
-
-def sample(cells, count):
-    return np.random.default_rng(0).choice(cells, count, replace=False)
 
 
 def pairs(first, second):
