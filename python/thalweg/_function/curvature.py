@@ -18,7 +18,8 @@ from thalweg._status import Kind
 EPSILON = 2.0**-52
 _EXACT = {*CONDITIONS, "input", "const", "neg", "abs", "sign", "floor", "min", "max", "where"}
 #: Hessian entries that are worked on at once.
-_CHUNK = 2**17
+_CHUNK = 2**16
+_TINY = 2
 #: A Newton step towards the flat point of x^p changes the curvature by at least a half.
 _DRIFT = 0.25
 
@@ -99,11 +100,13 @@ class Curvature:
 
     def at(self, points: Floats, python: bool = False) -> Floats:
         """The Hessian at each row of inputs."""
-        return self.hessians(list(points.T.copy()), len(points), python)
+        hessians = self.hessians(list(points.T.copy()), len(points), python)
+        # With the points innermost, NumPy's loops are long even though the matrices are tiny.
+        return np.asfortranarray(hessians) if self.size <= _TINY else hessians
 
     def slopes(self, points: Floats, python: bool = False) -> tuple[Floats, Floats]:
         """The gradient at each row of inputs, and how far rounding may have moved it."""
-        both = self._noisy(list(points.T.copy()), len(points), python)
+        both = np.asfortranarray(self._noisy(list(points.T.copy()), len(points), python))
         noise = both[:, self.size :] * EPSILON
         return both[:, : self.size], np.where(np.isfinite(noise), noise, 0) + 2.0**-1070
 
@@ -129,11 +132,12 @@ class Curvature:
         along += np.copysign(np.einsum("pik,pi->pk", abs(axes), noise), along)
         step, roots = newton_step(curvatures, axes, along), np.sqrt(abs(curvatures))
         allowed = _DRIFT * roots[:, :, None] * roots[:, None, :]
-        shaken = np.zeros(hessian.shape, bool)
+        shaken = np.zeros_like(hessian, bool)
         for share in (1.0, 0.5):  # One step alone might land on a mirror image of the point.
-            moved = points.copy()
+            moved = points.copy("F")
             moved[:, : self.size] -= share * step
-            shaken |= ~(abs(axes.mT @ (self.at(moved, python) - hessian) @ axes) <= allowed)
+            change = _multiply(axes.mT, _multiply(self.at(moved, python) - hessian, axes))
+            shaken |= ~(abs(change) <= allowed)
         shaken &= (roots > 0)[:, None, :]
         firm = (roots > 0) & ~shaken.any(axis=2)
         up, down = firm & (curvatures > 0), firm & (curvatures < 0)
@@ -168,11 +172,30 @@ def principal_axes(hessians: Floats) -> tuple[Floats, Floats]:
     else:
         balanced = hessians * scales[:, :, None] * scales[:, None, :]
     balanced[~np.isfinite(largest).all(axis=1)] = 0
-    if size == 1:
-        return balanced[:, 0], scales[:, :, None]
-    curvatures, axes = np.linalg.eigh(balanced)
+    curvatures, axes = _eigh(balanced)
     floor = (16 + size) * EPSILON * abs(curvatures).max(axis=1, keepdims=True)
     return np.where(abs(curvatures) > floor, curvatures, 0.0), axes * scales[:, :, None]
+
+
+def _eigh(matrices: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues and eigenvectors. One rotation is much faster than LAPACK on two variables."""
+    if matrices.shape[-1] > _TINY:
+        return np.linalg.eigh(matrices)
+    if matrices.shape[-1] == 1:
+        return matrices[:, 0], np.ones_like(matrices)
+    a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
+    gap = c - a
+    tangent = np.where(
+        b * b == 0, 0, 2 * b / (gap + np.copysign(np.sqrt(gap * gap + 4 * b * b), gap))
+    )
+    cosine = 1 / np.sqrt(1 + tangent * tangent)
+    sine = tangent * cosine
+    values = np.array([a - tangent * b, c + tangent * b])
+    return values.T, np.array([[cosine, -sine], [sine, cosine]]).T
+
+
+def _multiply(a: Floats, b: Floats) -> Floats:
+    return a @ b if a.shape[-1] > _TINY else np.einsum("pij,pjk->pik", a, b)
 
 
 def newton_step(curvatures: Floats, axes: Floats, slopes: Floats) -> Floats:

@@ -92,6 +92,14 @@ def parse(text: str, variables: tuple[str, ...] | None) -> tuple[tuple[str, ...]
     return names, parser.builder.finish([parser.inputs[name] for name in names], [output])
 
 
+def _unknown_function(name: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name.lower(), FUNCTIONS, 1, 0.75)
+    hint = f"did you mean {close[0]}?" if close else "to multiply, write * before the bracket"
+    return f"{name} is not a function that a formula knows: {hint}"
+
+
 @dataclass(slots=True)
 class _Pending:
     """An operator that waits for its right side, or (with strength 0) an open bracket."""
@@ -135,15 +143,12 @@ class _Parser:
         complete = False
         for kind, token, at in self.tokens():
             complete = (self.after_value if complete else self.before_value)(kind, token, at)
-            if len(self.builder.nodes) + len(self.pending) > 2 * MAX_OPERATIONS or (
-                len(self.builder.nodes) - len(self.builder.values) - len(self.inputs)
-                > MAX_OPERATIONS
-            ):
+            if len(self.pending) > MAX_OPERATIONS:
                 self.fail(f"the formula has more than {MAX_OPERATIONS:,} operations", at)
         if not complete:
             self.fail("the formula ends where a value should follow", len(self.text.rstrip()))
         if self.defining:
-            self.fail("write only the right-hand side of an equation", self.defining[1])
+            self.fail(_HINTS["="], self.defining[1])
         return self.end_statement()
 
     def before_value(self, kind: str, token: str, at: int) -> bool:
@@ -155,11 +160,9 @@ class _Parser:
         elif kind == "call":
             name = ALIASES.get(token, token)
             if name not in FUNCTIONS:
-                self.fail(
-                    f"{token:.40} is not a function that a formula knows; to multiply, write * before"
-                    f" the bracket. The functions are {', '.join(sorted(FUNCTIONS))}",
-                    at,
-                )
+                if re.match(r"[^()]*\([^()]*\)\s*=(?!=)", self.text[at : at + 200]):
+                    self.fail(_HINTS["="], at)
+                self.fail(_unknown_function(token[:40]), at)
             self.pending.append(_Pending(name, 0, at, 1))
         elif kind == "definition":
             if self.pending or self.defining:
@@ -253,3 +256,5 @@ class _Parser:
     def apply(self, operator: _Pending) -> None:
         count = operator.operands
         self.values[-count:] = [call(self.builder, operator.op, self.values[-count:])]
+        if len(self.builder.nodes) - len(self.builder.values) - len(self.inputs) > MAX_OPERATIONS:
+            self.fail(f"the formula has more than {MAX_OPERATIONS:,} operations", operator.at)

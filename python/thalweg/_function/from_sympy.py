@@ -22,8 +22,14 @@ _CLASSES = {
     "ITE": "where",
     "re": "positive",
 }
-_RECIPROCALS = {"sec": "cos", "csc": "sin", "cot": "tan", "sech": "cosh", "csch": "sinh"}
-_RECIPROCALS["coth"] = "tanh"
+_RECIPROCALS = {
+    "sec": "cos",
+    "csc": "sin",
+    "cot": "tan",
+    "sech": "cosh",
+    "csch": "sinh",
+    "coth": "tanh",
+}
 
 
 def symbol_name(symbol: Any) -> str:
@@ -39,6 +45,8 @@ def convert(source: Any, variables: tuple[str, ...] | None) -> tuple[tuple[str, 
     if isinstance(source, sympy.Lambda):
         variables = variables or names.checked(map(symbol_name, source.variables))
         source = source.expr
+    if isinstance(source, sympy.Eq):
+        raise FormulaError(f"an equation is no function: pass one side of {source!s:.80}")
     reader = _Reader(sympy)
     output = reader.read(source)
     inputs = {name: reader.nodes[symbol] for name, symbol in reader.symbols.items()}

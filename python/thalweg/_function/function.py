@@ -152,7 +152,7 @@ class Function:
         --------
         >>> import thalweg as tw
         >>> print(tw.Function("R*T/(V - b) - a/V^2").partial("V"))
-        -R*T/(V - b)^2 + 2*a/V^3
+        2*a/V^3 - R*T/(V - b)^2
         """
         from thalweg._function.tidying import tidy
 

@@ -231,9 +231,8 @@ def _record(
     try:
         return variables, record(f, whole, outputs, role)
     except TraceError as error:
-        raise TraceError(
-            f"{error} ({argument} has {size} coordinate{'s' * (size != 1)}, so {moving[0]} is a vector)"
-        ) from error.__cause__
+        note = f"{argument} has {size} coordinate{'s' * (size != 1)}, so {moving[0]} is a vector"
+        raise TraceError(f"{error} ({note})") from error.__cause__
 
 
 def _gradient(

@@ -151,11 +151,10 @@ class _Latex(_Text):
             return POWER, [(args[0], ATOM), "^{", last, "}"]
         if op == "mul":
             # Side by side, a factor that starts with a digit would join the number before it.
-            strength, leading = self.pieces(args[1])
-            while strength >= POWER and not isinstance(leading[0], str):
-                strength, leading = self.pieces(leading[0][0])
-            plain = strength < POWER or not re.match(r"\d|\\frac", str(leading[0]))
-            return PRODUCT, [(args[0], PRODUCT), r" \, " if plain else r" \cdot ", (args[1], POWER)]
+            kind, *parts = self.nodes[args[1]]
+            leading = self.nodes[parts[0]][0] if kind == "pow" else kind
+            dot = r" \cdot " if leading in ("const", "div") else r" \, "
+            return PRODUCT, [(args[0], PRODUCT), dot, (args[1], POWER)]
         if op == "not":
             return NOT, [r"\lnot ", (args[0], ATOM)]
         if op == "where":

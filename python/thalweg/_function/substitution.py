@@ -9,17 +9,26 @@ import dis
 import math
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache, partial, reduce
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from thalweg._function.errors import TraceError
 from thalweg._function.symbols import Symbol, as_floats, elementwise, find_trace, vector, wrap
+from thalweg._function.tracing import codes
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "sympy", "pandas", "thalweg"}
-_ARITHMETIC_ERRORS = {"ArithmeticError", "ZeroDivisionError", "OverflowError", "ValueError"}
+_ARITHMETIC_ERRORS = {
+    "ArithmeticError",
+    "ZeroDivisionError",
+    "OverflowError",
+    "ValueError",
+    "Exception",
+}
 _MATH_IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
     "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
     "hypot": lambda *sides: reduce(np.hypot, sides) if sides[1:] else abs(sides[0]),
@@ -52,7 +61,7 @@ def _extreme(function: Any, *args: Any, **options: Any) -> Any:
 
 def _new_array(function: Any, *args: Any, **options: Any) -> Any:
     array = function(*args, **options)
-    return vector(array) if array.dtype in (np.float64, object) else array
+    return vector(array) if np.ndim(array) and array.dtype in (np.float64, object) else array
 
 
 def _convert(function: Any, items: Any, dtype: Any = None, **options: Any) -> Any:
@@ -77,29 +86,24 @@ def _is_users(module: str | None) -> bool:
     return module == "__main__" or (module or "").partition(".")[0] not in _LIBRARIES
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
-
-
-def _refuse_handlers(code: CodeType) -> None:
-    """A graph gives inf or NaN where Python raises, so such a handler would be lost silently."""
-    caught: set[str] | None = None
+def _catches_arithmetic(code: CodeType) -> bool:
+    named: set[str] = set()
+    previous = ""
     for step in dis.get_instructions(code) if code.co_exceptiontable else ():
-        if step.opname == "PUSH_EXC_INFO":
-            caught = set()
-        elif caught is not None and step.opname == "LOAD_GLOBAL":
-            caught.add(step.argval)
-        elif caught is not None and step.opname not in ("BUILD_TUPLE", "LOAD_ATTR"):
-            bare = step.opname == "POP_TOP"
-            if bare or caught & {*_ARITHMETIC_ERRORS, "Exception"}:
-                raise TraceError(
-                    f"{code.co_name} catches errors of arithmetic, which a graph does not raise;"
-                    " test the value with if instead"
-                )
-            caught = None
+        bare = (previous, step.opname) == ("PUSH_EXC_INFO", "POP_TOP")
+        if bare or (step.opname == "CHECK_EXC_MATCH" and named & _ARITHMETIC_ERRORS):
+            return True
+        if step.opname == "LOAD_GLOBAL":
+            named.add(step.argval)
+        elif step.opname != "BUILD_TUPLE":
+            named.clear()
+        previous = step.opname
+    return False
+
+
+def _refuse_handler(name: str, *args: Any, **options: Any) -> NoReturn:
+    # A graph gives inf or NaN where Python raises, so the handler would be lost silently.
+    raise TraceError(f"{name} catches errors of arithmetic: test the value with if instead")
 
 
 class _View:
@@ -162,23 +166,24 @@ class _Substitution:
         if kind is ModuleType:
             viewed = value in (math, np) or _is_users(value.__name__)
         else:
-            viewed = (
-                _is_users(kind.__module__)
-                and kind.__eq__ is object.__eq__
-                or hasattr(kind, "__dataclass_fields__")
-            ) and not any(hasattr(kind, name) for name in _PROTOCOLS)
+            by_identity = is_dataclass(kind) or not any(
+                "__eq__" in vars(c) for c in kind.__mro__[:-1]
+            )
+            viewed = _is_users(kind.__module__) and by_identity
+            viewed = viewed and not any(hasattr(kind, name) for name in _PROTOCOLS)
         return _View(value, self) if viewed else value
 
-    def _function(self, f: FunctionType) -> FunctionType:
+    def _function(self, f: FunctionType) -> Any:
+        if any(map(_catches_arithmetic, codes(f.__code__))):
+            return partial(_refuse_handler, f.__name__)
         names = {**f.__globals__, "__builtins__": self._builtins}
         cells = tuple(CellType() for _ in f.__closure__ or ())
         copy = FunctionType(f.__code__, names, f.__name__, None, cells)
         self._copies[id(f)] = f, copy  # First, since a helper may lead back here.
-        for code in _codes(f.__code__):
-            _refuse_handlers(code)
+        for code in codes(f.__code__):
             names.update({n: self(f.__globals__[n]) for n in code.co_names if n in f.__globals__})
         for cell, original in zip(cells, f.__closure__ or (), strict=True):
-            if original != CellType():
+            with suppress(ValueError):  # A name that is not bound yet stays so.
                 cell.cell_contents = self(original.cell_contents)
         copy.__defaults__, copy.__kwdefaults__ = self(f.__defaults__), self(f.__kwdefaults__)
         copy.__dict__.update(f.__dict__)

@@ -13,7 +13,7 @@ import numpy as np
 
 from thalweg._function.errors import MAX_OPERATIONS, MAX_PATHS, TraceError
 from thalweg._function.formula import call
-from thalweg._function.graph import CONDITIONS, Builder, Graph
+from thalweg._function.graph import ARITY, CONDITIONS, Builder, Graph
 from thalweg._function.vocabulary import ALIASES, FUNCTIONS, operation
 
 TOO_MANY_PATHS = (
@@ -86,8 +86,10 @@ class Trace(Builder):
             if math.frexp(self.values.get(positions[1], 0.0))[0] != 0.5:
                 self.refuse("% and // work only with a power of two; write x - c*np.floor(x/c)")
             whole = self.call("floor", args[0] / args[1])
-            return whole if name == "floor_divide" else args[0] - args[1] * whole  # type: ignore[no-any-return]
+            return whole if name == "floor_divide" else args[0] - args[1] * whole
         op = operation(name) or self.refuse(f"{name} is not among the functions that Thalweg has")
+        if ARITY.get(op, len(args)) != len(args):
+            self.refuse(f"{name} was given {len(args)} arguments, and takes {ARITY[op]}")
         return self.symbol(call(self, op, positions))
 
     def call_graph(self, graph: Graph, *args: Any) -> list[Symbol]:
@@ -126,6 +128,8 @@ class Symbol:
     """A number that depends on the variables."""
 
     __slots__ = ("position", "trace")
+    # As a NumPy scalar has them.
+    dtype, shape, ndim, size = np.dtype(object), (), 0, 1
 
     def __init__(self, trace: Trace, position: int) -> None:
         self.trace = trace
@@ -249,11 +253,8 @@ def wrap(result: Any) -> Any:
 def _plain(value: Any, dtype: type = object) -> Any:
     """`value` with no symbol or vector on the outside, so that NumPy does not hand it back."""
     if isinstance(value, list | tuple):
-        return (
-            [_plain(item, dtype) for item in value]
-            if type(value) is list
-            else tuple(_plain(item, dtype) for item in value)
-        )
+        items = [_plain(item, dtype) for item in value]
+        return items if isinstance(value, list) else tuple(items)
     return np.asarray(value, dtype) if type(value) in (Symbol, Vector) else value
 
 
@@ -288,7 +289,9 @@ def _element(trace: Trace, ufunc: np.ufunc, *args: Any) -> Any:
 
 def _array_function(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     trace = find_trace([args, list(options.values())])
-    if trace is None and function not in (np.copyto, np.fill_diagonal, np.zeros_like):
+    if function in (np.zeros_like, np.ones_like, np.empty_like, np.full_like):
+        return wrap(function(*_plain(tuple(args)), **options))
+    if trace is None and function not in (np.copyto, np.fill_diagonal, np.put):
         return function(*_plain(tuple(args), float), **{k: _plain(v) for k, v in options.items()})
     if trace and function is np.where and len(args) == 3:
         return elementwise(partial(_where, trace), args)
@@ -298,8 +301,8 @@ def _array_function(function: Any, args: Sequence[Any], options: dict[str, Any])
             result = elementwise(partial(_where, trace), (condition, choice, result))
         return result
     # NumPy's own code, run on vectors, comes back here for each step that matters.
-    arrays = [vector(arg) if type(arg) is Symbol else arg for arg in args]
-    return wrap(function._implementation(*arrays, **options))
+    arrays = tuple(vector(arg) if type(arg) is Symbol else arg for arg in args)
+    return wrap(np.empty(0).__array_function__(function, (np.ndarray,), arrays, options))
 
 
 def _where(trace: Trace, condition: Any, yes: Any, no: Any) -> Any:

@@ -2,8 +2,9 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
-from types import BuiltinFunctionType, FunctionType
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,28 +81,49 @@ class Recording(NamedTuple):
 
 def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the function") -> Recording:
     """Trace `f`, which must return `outputs` numbers."""
-    # Most callables run as they are. One that needs `math`, or may branch in `min` or `max`,
-    # runs as a copy that sees our versions of those names.
-    plain = Trace(arguments.inputs)
-    if type(f) is not BuiltinFunctionType and not getattr(
-        getattr(f, "__code__", None), "co_exceptiontable", None
-    ):
+    if _stands_alone(f):
+        trace = Trace(arguments.inputs)
         try:
-            result = _run(f, plain, arguments, outputs)
-            if result and not plain.decisions:
-                return Recording(plain, result)
+            result = _run(f, trace, arguments, outputs)
         except Exception:
-            pass
+            result = ()
+        if result and not trace.decisions:
+            return Recording(trace, result)
 
+    # It needs `math`, has helpers to look into, or may have branched in `min` or `max`.
     from thalweg._function.substitution import substituted
 
     trace = Trace(arguments.inputs)
     try:
         return Recording(trace, _explore(substituted(f), trace, arguments, outputs))
+    except TraceError as error:
+        raise TraceError(f"cannot trace {role}: {trace.failure or error}") from error
     except Exception as error:
-        own = isinstance(error, TraceError)
-        cause = trace.failure or (str(error) if own else f"it raised {error!r:.300}")
+        with suppress(Exception):  # Our stand-in for some object or array may be at fault.
+            plain = Trace(arguments.inputs)
+            return Recording(plain, _explore(f, plain, arguments, outputs))
+        cause = trace.failure or f"it raised {error!r:.300}"
         raise TraceError(f"cannot trace {role}: {cause}") from error
+
+
+def _stands_alone(f: Any) -> bool:
+    """Whether `f` is worth a first try as it is: it catches nothing and names no helper."""
+    if type(f) is not FunctionType:
+        return isinstance(f, np.ufunc)
+    values = [f.__globals__.get(name) for code in codes(f.__code__) for name in code.co_names]
+    try:
+        values += [cell.cell_contents for cell in f.__closure__ or ()]
+    except ValueError:  # A name that is not bound yet.
+        return False
+    return not f.__code__.co_exceptiontable and FunctionType not in map(type, values)
+
+
+def codes(code: CodeType) -> Iterator[CodeType]:
+    """`code`, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if type(constant) is CodeType:
+            yield from codes(constant)
 
 
 def _run(f: Callable[..., Any], trace: Trace, arguments: Layout, outputs: int) -> tuple[int, ...]:

@@ -74,14 +74,19 @@ def log10(x: Word) -> Word:
     return _log_to_base(x, LOG10_2, LOG10_E)
 
 
-@elementary("1/(1 + a)")
-def log1p(x: Word) -> Word:
+def _log1p_of_sum(x: Word, tail: Word | None = None) -> Word:
     u = 1.0 + x
+    lost = x - (u - 1.0) if tail is None else (x - (u - 1.0)) + tail
     k, f = _reduce(u)
     high, low = _log_near_one(f)
     total, error = exact_sum(k * LN2[0], high)
-    result = total + (low + (k * LN2[1] + error + (x - (u - 1.0)) / u))
+    result = total + (low + (k * LN2[1] + error + lost / u))
     return (abs(x) < 2.0**-54).select(x, _with_limits(u, result))
+
+
+@elementary("1/(1 + a)")
+def log1p(x: Word) -> Word:
+    return _log1p_of_sum(x)
 
 
 @routine
@@ -134,22 +139,23 @@ def hypot(x: Word, y: Word) -> Word:
     return (x.equals(math.inf) | y.equals(math.inf)).select(math.inf, result)
 
 
-def _area(x: Word, excess: Word) -> Word:
-    """log(1 + excess), or log(2x) for an x so large that the excess may have overflowed."""
+def _area(x: Word, first: Word, second: Word) -> Word:
+    """log(1 + first + second), or log(2x) for an x so large that those may have overflowed."""
     large = x > 2.0**28
-    return log1p(large.select(x - 1.0, excess)) + large.select(math.log(2), 0.0)
+    excess, tail = exact_sum(large.select(x - 1.0, first), large.select(0.0, second))
+    return _log1p_of_sum(excess, tail) + large.select(math.log(2), 0.0)
 
 
 @elementary("1/hypot(a, 1)")
 def asinh(x: Word) -> Word:
     size, z = abs(x), x * x
-    return _area(size, size + z / (1.0 + (1.0 + z).sqrt())).signed_as(x)
+    return _area(size, size, z / (1.0 + (1.0 + z).sqrt())).signed_as(x)
 
 
 @elementary("1/(sqrt(a - 1)*sqrt(a + 1))")
 def acosh(x: Word) -> Word:
     t = (x < 1.0).select(math.nan, x - 1.0)
-    return _area(x, t + (t * t + (t + t)).sqrt())
+    return _area(x, (t * t + (t + t)).sqrt(), t)
 
 
 @elementary("1/((1 - a)*(1 + a))")
