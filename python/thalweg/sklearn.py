@@ -1,0 +1,303 @@
+"""The perceptron and the neuron as scikit-learn estimators. They need the `sklearn` extra."""
+
+# ruff: noqa: E402
+# mypy: disable-error-code="import-untyped"
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import thalweg as tw
+from thalweg._extras import require
+
+require("sklearn", "sklearn")
+
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["NeuronRegressor", "Perceptron"]
+
+#: One sweep takes at most this many labels, so that many classes need no more memory than a few.
+_LABELS_AT_ONCE = 2**23
+#: A stream has blown up when its loss is this many times the square of its largest target.
+_EXPLODED = 1e6
+
+
+class ConvergenceWarning(tw.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
+    """Obeys a filter on either library's warning."""
+
+
+class _Learner(BaseEstimator):  # type: ignore[misc]
+    """Every run goes through `sweep`, which never warns, so that we report in our own terms."""
+
+    #: The calls of `fit` and `partial_fit` that the model is made of.
+    _pieces = 0
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._pieces > 0
+
+    @contextmanager
+    def _learning(self, *, afresh: bool) -> Iterator[None]:
+        """Undoes every assignment if the block fails, those of `validate_data` included."""
+        before = dict(vars(self))
+        try:
+            if afresh:
+                self._pieces = 0
+            yield
+            self._pieces += 1
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _checked(self, X: Any, y: Any, **more: bool) -> Any:
+        return validate_data(self, X, y, reset=not self._pieces, dtype=float, order="C", **more)
+
+    def _rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=float, order="C")
+
+    def _options(self, epochs: int | None) -> dict[str, Any]:
+        # With one seed, every piece of the same length would be read in the same order.
+        seed = (int(self.seed) + self._pieces) % 2**63 if self._pieces else self.seed
+        return {**self.get_params(deep=False), "max_epochs": epochs, "seed": seed}
+
+    def _judge(self, runs: Sequence[Any], rows: int, epochs: int | None, remedy: str) -> None:
+        """Sets `n_iter_`, and raises or warns as the runs call for."""
+        name, worst = type(self).__name__, max(run.status for run in runs)
+        if any(run.status is tw.Status.DIVERGED for run in runs):
+            raise self._diverged()
+        self.n_iter_ = -(-max(run.iterations for run in runs) // rows)
+        if worst is tw.Status.STALLED or (worst and epochs is None):
+            message = f"{name} ended {worst.name} after {self.n_iter_:,} passes. {remedy}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def _diverged(self) -> ValueError:
+        return ValueError(
+            f"{type(self).__name__} diverged with step={self.step!r}, so the model is unchanged."
+            " Use a smaller step, or scale the data (with StandardScaler, for example)."
+        )
+
+
+def _keeps_last(model: "Perceptron") -> bool:
+    if model.keep != "last":
+        raise AttributeError(
+            f'partial_fit needs keep="last": keep={model.keep!r} is a choice over a whole run,'
+            " which no piece of a stream shows"
+        )
+    return True
+
+
+class Perceptron(ClassifierMixin, _Learner):  # type: ignore[misc]
+    """`thalweg.perceptron` as a classifier. Many classes are each learnt against the rest.
+
+    Parameters
+    ----------
+    step, margin, keep, fit_bias, max_epochs, shuffle, seed
+        As for `thalweg.perceptron`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        A row of weights and a bias for each class; with two classes, for the second only.
+    status_
+        A `thalweg.Status` for each row of `coef_`.
+    n_iter_
+        The passes of the last call's longest run.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from thalweg.sklearn import Perceptron
+    >>> model = Perceptron().fit([[0, 0], [4, 0], [0, 4]], ["home", "east", "north"])
+    >>> model.predict([[5, 1], [1, 5]]).tolist()
+    ['east', 'north']
+    """
+
+    classes_: NDArray[Any]
+
+    def __init__(
+        self,
+        step: float = 1.0,
+        *,
+        margin: float = 0.0,
+        keep: Literal["last", "average", "best"] = "last",
+        fit_bias: bool = True,
+        max_epochs: int | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.step, self.margin, self.keep, self.fit_bias = step, margin, keep, fit_bias
+        self.max_epochs, self.shuffle, self.seed = max_epochs, shuffle, seed
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from zero weights. A run that diverges raises `ValueError`."""
+        with self._learning(afresh=True):
+            self._learn(X, y, None, self.max_epochs)
+        return self
+
+    @available_if(_keeps_last)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Make one more pass, over these rows. The first call names all the `classes`."""
+        if classes is None and not self._pieces:
+            raise ValueError("classes must be passed on the first call to partial_fit")
+        with self._learning(afresh=False):
+            self._learn(X, y, self.classes_ if classes is None else classes, 1)
+        return self
+
+    def _learn(self, X: Any, y: Any, classes: Any, epochs: int | None) -> None:
+        X, y = self._checked(X, y)
+        check_classification_targets(y)
+        labels = np.unique(y) if classes is None else unique_labels(classes)
+        if len(labels) < 2:
+            raise ValueError(f"Perceptron needs two classes or more, not {len(labels)} class")
+        if self._pieces and not np.array_equal(labels, self.classes_):
+            raise ValueError(f"classes must stay {self.classes_}, but is now {labels}")
+        if classes is not None and not (known := np.isin(y, labels)).all():
+            row = known.argmin()
+            raise ValueError(f"y[{row}] is {y.item(row)!r}, not one of the classes {labels}")
+        learnt = labels[1:] if len(labels) == 2 else labels
+        if not self._pieces:
+            self.classes_, self.intercept_ = labels, np.zeros(len(learnt))
+            self.coef_ = np.zeros((len(learnt), X.shape[1]))
+
+        runs: list[tw.PerceptronRun] = []
+        at_once = max(1, _LABELS_AT_ONCE // len(y))
+        for first in range(0, len(learnt), at_once):
+            some = slice(first, first + at_once)
+            grid = tw.sweep(
+                tw.perceptron,
+                X,
+                tw.over(y == learnt[some, None], "class"),
+                initial_weights=tw.over(self.coef_[some], "class"),
+                initial_bias=tw.over(self.intercept_[some], "class"),
+                progress=False,
+                **self._options(epochs),
+            )
+            runs += [grid[cell] for cell in range(grid.shape[0])]
+        remedy = (
+            'The classes may not be linearly separable: try keep="average", scale the data, or'
+            " choose max_epochs."
+        )
+        self._judge(runs, len(y), epochs, remedy)
+        self.coef_ = np.array([run.weights for run in runs])
+        self.intercept_ = np.array([run.bias for run in runs])
+        self.status_, self._run = tuple(run.status for run in runs), runs[0]
+
+    def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Each row's weighted sum for each class; with two classes, for the second only."""
+        rows = self._rows(X)
+        # A matrix product rounds differently, and could move a learnt row across the separator.
+        sums = [
+            replace(self._run, weights=np.array(w, float), bias=b).decision_function(rows)
+            for w, b in zip(self.coef_, self.intercept_, strict=True)
+        ]
+        return sums[0] if len(sums) == 1 else np.transpose(sums)
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class with the largest sum. With two, the second where the sum is zero or more."""
+        sums = self.decision_function(X)
+        if np.isnan(sums).any():
+            row = np.argwhere(np.isnan(sums))[0, 0]
+            raise ValueError(f"a weighted sum of X[{row}] overflows to NaN, which is no class")
+        return np.take(self.classes_, sums >= 0 if sums.ndim == 1 else sums.argmax(axis=1))
+
+
+class NeuronRegressor(RegressorMixin, _Learner):  # type: ignore[misc]
+    """`thalweg.neuron` as a regressor.
+
+    Parameters
+    ----------
+    step, activation, rule, tol, fit_bias, max_epochs, shuffle, seed
+        As for `thalweg.neuron`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        The weights and the bias.
+    step_
+        The step size that the last call used.
+    status_, n_iter_
+        The `thalweg.Status` and the passes of the last call.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from thalweg.sklearn import NeuronRegressor
+    >>> model = NeuronRegressor().fit([[0], [1], [2]], [1, 3, 5])
+    >>> model.status_.name, model.predict([[10]]).round(6).tolist()
+    ('CONVERGED', [21.0])
+    """
+
+    coef_: NDArray[np.float64]
+    intercept_: float
+    step_: float
+    _largest_target: float
+    _run: tw.NeuronRun
+
+    def __init__(
+        self,
+        step: float | Literal["auto"] = "auto",
+        *,
+        activation: Any = "identity",
+        rule: Literal["lms", "nlms"] = "lms",
+        tol: float = 1e-12,
+        fit_bias: bool = True,
+        max_epochs: int | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.step, self.activation, self.rule, self.tol = step, activation, rule, tol
+        self.fit_bias, self.max_epochs = fit_bias, max_epochs
+        self.shuffle, self.seed = shuffle, seed
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from zero weights. A run that diverges raises `ValueError`."""
+        with self._learning(afresh=True):
+            self._learn(X, y, self.max_epochs)
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Make one more pass, over these rows. An "auto" step suits all the rows seen so far."""
+        with self._learning(afresh=False):
+            self._learn(X, y, 1)
+        return self
+
+    def _learn(self, X: Any, y: Any, epochs: int | None) -> None:
+        X, y = self._checked(X, y, y_numeric=True)
+
+        def neuron(**options: Any) -> Any:
+            return tw.sweep(tw.neuron, X, y, progress=False, **options)[()]
+
+        options = self._options(epochs)
+        if self._pieces:
+            options.update(initial_weights=self.coef_, initial_bias=self.intercept_)
+            if self.step == "auto":
+                options["step"] = min(self.step_, neuron(**options, max_iterations=0).step)
+        run = neuron(**options)
+
+        # A run compares its loss with where it began, so cannot see a blow-up spread over pieces.
+        untrained = 0.0 if run.activation is None else abs(run.activation(0.0))
+        earlier = self._largest_target if self._pieces else untrained
+        self._largest_target = max(earlier, float(y.max()), -float(y.min()))
+        if run.loss > _EXPLODED * self._largest_target * self._largest_target:
+            raise self._diverged()
+        remedy = "Scale the data (with StandardScaler, for example), or change step or max_epochs."
+        self._judge([run], len(y), epochs, remedy)
+        self.coef_, self.intercept_, self.step_ = run.weights.copy(), run.bias, run.step
+        self.status_, self._run = run.status, run
+
+    def predict(self, X: ArrayLike) -> NDArray[np.float64]:
+        """The neuron's output for each row."""
+        rows = self._rows(X)
+        weights = np.array(self.coef_, float)
+        return replace(self._run, weights=weights, bias=self.intercept_).predict(rows)
