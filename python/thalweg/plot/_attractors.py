@@ -1,0 +1,115 @@
+"""Which point or cycle each descent of a sweep reached, found from where the runs ended."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import thalweg as tw
+from thalweg._gate import Floats, Integers
+
+#: End points this close, as a share of the stretch that the runs cover, are one point.
+_SAME_POINT = 1e-5
+#: A cycle moves with the step, so its points form bands, which are joined across wider gaps.
+_SAME_CYCLE = 1e-2
+_MOST_CYCLE_POINTS = 64
+
+
+def cell(grid: tw.Sweep, place: Any) -> Any:
+    """The run at a place in the flattened grid."""
+    return grid[np.unravel_index(place, grid.shape)]
+
+
+def end_points(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, Floats]:
+    """Number the points at which these cells converged; also, how far apart two must be."""
+    places = x[cells]
+    telling = {cells[0], cells[-1], cells[places[:, 0].argmin()], cells[places[:, 0].argmax()]}
+    if "gradient_norm" in grid.fields:
+        telling.add(cells[np.asarray(grid.gradient_norm).ravel()[cells].argmax()])
+    runs = [cell(grid, place) for place in sorted(telling)]
+    reach = _reach(places, runs)
+    # A loose tolerance or a flat minimum stops runs short, on all sides of one point.
+    blur = min(8 * max(map(_shortfall, runs)), 0.02 * reach)
+    gap = np.float64(max(_SAME_POINT * reach, blur))
+    return clusters(places, gap), gap  # type: ignore[return-value]
+
+
+def cycles(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, list[Floats]] | None:
+    """Number the cycles of one period, and give a centre for each, if the start decides which.
+
+    Otherwise the period alone tells the cells apart, and the answer is None.
+    """
+    starts = [axis for axis, dim in enumerate(grid.dims) if dim.split("_")[0] == "start"]
+    if not starts:
+        return None
+    places = x[cells]
+    pieces = clusters(places, _SAME_CYCLE * _reach(places, [cell(grid, cells[0])]))
+    count = int(pieces.max()) + 1
+    if not 1 < count <= _MOST_CYCLE_POINTS:
+        return None
+    owner, centres = np.arange(count), []
+    sample = np.union1d(np.arange(0, len(cells), len(cells) // 2000 + 1), _firsts(pieces))
+    for piece in range(count):
+        members = cells[pieces == piece]
+        orbit = _orbit(cell(grid, members[len(members) // 2]))
+        if orbit is None:
+            return None
+        centres.append(orbit.mean(axis=0))
+        visited = pieces[sample[abs(orbit[:, None] - places[sample]).max(axis=2).argmin(axis=1)]]
+        owner[np.isin(owner, owner[[piece, *visited]])] = owner[[piece, *visited]].min()
+    owners, numbers = np.unique(owner, return_inverse=True)
+    marks = np.full(grid.shape, np.nan, np.float32)
+    marks.flat[cells] = numbers[pieces]
+    if not (np.fmax.reduce(marks, tuple(starts)) > np.fmin.reduce(marks, tuple(starts))).any():
+        return None
+    return numbers[pieces], [centres[piece] for piece in owners]
+
+
+def clusters(places: Floats, gap: Any) -> Integers:
+    """Number the groups of rows, in order, that no gap wider than `gap` splits along any axis."""
+    numbers = np.zeros(len(places), np.int64)
+    for column in places.T:
+        ordered = np.sort(column)
+        cuts = ordered[1:][np.diff(ordered) > gap]
+        if len(cuts) and numbers.any():
+            pairs = numbers * (len(cuts) + 1) + cuts.searchsorted(column, "right")
+            numbers = np.unique(pairs).searchsorted(pairs)
+        elif len(cuts):
+            numbers = cuts.searchsorted(column, "right")
+    return numbers
+
+
+def _firsts(numbers: Integers) -> NDArray[Any]:
+    return np.unique(numbers, return_index=True)[1]
+
+
+def _reach(places: Floats, runs: list[Any]) -> float:
+    """The size of the stretch that holds these end points and the starts of these runs."""
+    starts = np.reshape([run.start for run in runs], (len(runs), -1))
+    return float(np.ptp(np.vstack([places.min(axis=0), places.max(axis=0), starts]), axis=0).max())
+
+
+def _shortfall(run: Any) -> float:
+    """How far from the critical point a run stopped, by Newton's method."""
+    f = run.function
+    at = dict(zip(run.variables, np.ravel(run.x).tolist(), strict=True)) | run.parameters
+    moving = [f.variables.index(name) for name in run.variables]
+    if len(moving) > 50:
+        return 0.0
+    slope, hessian = f.gradient(**at)[moving], f.hessian(**at)[np.ix_(moving, moving)]
+    if not (np.isfinite(slope).all() and np.isfinite(hessian).all()):
+        return 0.0
+    return float(abs(np.linalg.lstsq(hessian, slope)[0]).max())
+
+
+def _orbit(run: Any) -> Floats | None:
+    """The points of a run's cycle; None if it came from a gradient of the caller's own."""
+    with warnings.catch_warnings(action="ignore", category=tw.ConvergenceWarning):
+        turn = tw.descend(
+            run.function, run.x, run.step,
+            tol=0, max_iterations=run.period, parameters=run.parameters, history=True,
+        )  # fmt: skip
+    orbit: Floats = turn.history.x.reshape(len(turn.history), -1)  # type: ignore[union-attr, arg-type]
+    closed = np.isfinite(orbit).all() and abs(orbit[-1] - orbit[0]).max() < 1e-6 * np.ptp(orbit)
+    return orbit[1:] if closed else None

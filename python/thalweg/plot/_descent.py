@@ -1,0 +1,209 @@
+"""The path of a descent, and its progress."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+import thalweg as tw
+from thalweg import _gate
+from thalweg._gate import Floats
+from thalweg.plot import _runs, _style, _text
+from thalweg.plot._functions import draw_curve, draw_levels, draw_surface
+from thalweg.plot._landscape import Landscape
+
+#: Later iterates are drawn as dots, as lines between them would blot out a chaotic run.
+_JOINED = 2_000
+
+
+def descent(
+    runs: Any, *, ax: Axes | None = None, bounds: Any = None, surface: bool = False
+) -> Axes:
+    """Draw the iterates of one or several descents on their function.
+
+    One variable gives a curve, and two give level curves or a surface. With more, the picture is
+    that of `convergence`. The legend says how each run ended.
+
+    Parameters
+    ----------
+    runs
+        A result of `descend` with a history, a list of them, or a mapping from names to them.
+    ax
+        The axes to draw on; by default those of a new figure.
+    bounds
+        One `(low, high)` for each variable. By default the iterates fill the picture, and a run
+        that diverges is followed until it flies off.
+    surface
+        Draw two variables in 3-D, as also happens on axes made with `projection="3d"`.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> runs = [tw.descend("x^2", 1, step, max_iterations=99, history=True) for step in (0.5, 1)]
+    >>> [text.get_text() for text in tw.plot.descent(runs).get_legend().get_texts()]
+    ['step 0.5: converged after 2 iterations', 'step 1: cycle of period 2', 'start', 'end']
+    """
+    pairs = _runs.labelled(runs, tw.DescentRun)
+    if len(pairs[0][0].variables) > 2:
+        return convergence(runs, ax=ax)
+    ax, box = stage([run for run, _ in pairs], ax, bounds, surface)
+    ends = []
+    for (run, name), colour in zip(pairs, _style.series(len(pairs)), strict=True):
+        path = coordinates(ax, run, box)
+        look = {"color": colour, "marker": "o", "markersize": 3.5, "zorder": 3}
+        ax.plot(*path[:_JOINED].T, linewidth=1.1, label=name, **look)
+        if len(rest := path[_JOINED:]):
+            ax.plot(*rest[_runs.spread(len(rest), _style.CROWD // 2)].T, linestyle="none", **look)
+        ends.append((path[:1], "o", 8, "white", colour))
+        if run.status is not tw.Status.DIVERGED:
+            ends.append((path[-1:], "*", 14, colour, _style.INK))
+    for place, marker, size, face, edge in ends:
+        ax.plot(*place.T, marker, markersize=size, mfc=face, mec=edge, zorder=5)
+    nowhere = np.empty((path.shape[1], 0))
+    ax.plot(*nowhere, "o", markersize=8, mfc="white", mec=_style.INK, label="start")
+    if len(ends) > len(pairs):
+        ax.plot(*nowhere, "*", markersize=12, mfc=_style.GREY, mec=_style.INK, label="end")
+    _style.legend(ax)
+    return ax
+
+
+def convergence(runs: Any, field: str = "value", *, ax: Axes | None = None) -> Axes:
+    """Draw the value of one or several descents against the iteration.
+
+    Parameters
+    ----------
+    runs, ax
+        As for `descent`.
+    field
+        "value" or "gradient_norm". The scale is logarithmic if it spans several powers of ten.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> run = tw.descend("x^2 + y^2 + z^2", (1, 2, 3), 0.1, history=True)
+    >>> tw.plot.convergence(run, "gradient_norm").get_yscale()
+    'log'
+    """
+    _gate.choice("field", field, ("value", "gradient_norm"))
+    pairs = _runs.labelled(runs, tw.DescentRun)
+    ax = _style.axes(ax)
+    curves, framed = [], []
+    for run, name in pairs:
+        heights = run.history.value
+        if field == "gradient_norm":
+            slopes = _style.drawable(run.history.gradient).reshape(len(heights), -1)
+            heights = np.hypot.reduce(abs(slopes), axis=1)
+        curves.append((run.history.iteration, heights, name))
+        framed.append(heights[: _before_flight(run)])
+    draw_progress(ax, curves, np.concatenate(framed))
+    first = pairs[0][0]
+    title = _text.formula(first.function, first.parameters) if _alike(pairs) else None
+    _text.label(ax, "iteration", field.replace("_", " "), title)
+    _style.legend(ax)
+    return ax
+
+
+def draw_progress(
+    ax: Axes, curves: list[tuple[Any, Floats, str]], framed: Floats, decades: float = 2.5
+) -> None:
+    """Lines against the iteration, on a scale that holds the `framed` heights.
+
+    It is logarithmic if they span more than so many `decades`.
+    """
+    framed = _style.drawable(framed)
+    if logarithmic := _style.spans_decades(framed, decades):
+        ax.set_yscale("log")
+        limits = 10 ** np.clip(_style.span(np.log10(framed[framed > 0])), -300, 150)
+    else:
+        limits = np.array(_style.span(framed))
+    ax.set_ylim(*limits)
+    reach = limits[1] * 1e9 if logarithmic else np.ptp(limits) * 1e3
+    for (counts, heights, name), colour in zip(curves, _style.series(len(curves)), strict=True):
+        shown = _runs.spread(len(counts), _JOINED, early=True)
+        heights = np.clip(heights[shown], limits[0] - reach, limits[1] + reach)
+        marker = "o" if len(shown) <= 60 else ""
+        ax.plot(counts[shown], heights, color=colour, marker=marker, markersize=3.5, label=name)
+    lengths = [counts[-1] for counts, _, _ in curves]
+    if max(lengths) > 100 * max(min(lengths), 1) and len(curves) > 1:
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.set_xlim(0, 1.3 * max(lengths))
+    else:
+        _style.whole_ticks(ax.xaxis)
+
+
+def stage(runs: list[Any], ax: Axes | None, bounds: Any, surface: bool) -> tuple[Axes, Floats]:
+    """Draw the function that the runs descend, and give the axes and the box that they show."""
+    if not _alike([(run, "") for run in runs]):
+        raise ValueError(
+            "the runs descend different functions or hold different parameters, so they share no"
+            " picture: compare them with thalweg.plot.convergence"
+        )
+    surface = surface or getattr(ax, "name", None) == "3d"
+    land = Landscape(runs[0].function, runs[0].parameters, np.zeros((2, 2)) if surface else None)
+    box = _frame(runs) if bounds is None else land.box(bounds)
+    if surface:
+        ax = _style.axes(ax, projection="3d")
+        draw_surface(ax, land, box)
+    else:
+        ax = _style.axes(ax)
+        (draw_curve if land.size == 1 else draw_levels)(ax, land, box)
+    if land.size == 1 and bounds is None:
+        values = np.concatenate([run.history.value[: _before_flight(run)] for run in runs])
+        low, high = _style.span(values)
+        ax.set_ylim(min(low, ax.get_ylim()[0]), max(high, ax.get_ylim()[1]))
+    return ax, box
+
+
+def coordinates(ax: Any, run: Any, box: Floats) -> Floats:
+    """Where each iterate goes on these axes."""
+    path = _places(run)
+    if len(box) == 1 or ax.name == "3d":
+        path = np.column_stack([path, _style.drawable(run.history.value)])
+    limits = np.array([ax.get_xlim(), ax.get_ylim(), *([ax.get_zlim()] if ax.name == "3d" else [])])
+    middle = limits.mean(axis=1)
+    with np.errstate(all="ignore"):
+        far = abs((path - middle) / np.ptp(limits, axis=1)).max(axis=1, keepdims=True)
+        if ax.name == "3d":  # Such axes do not clip.
+            return np.where(far <= 0.55, path, np.nan)
+        # A line to a point very far off keeps its direction, which the renderer would lose.
+        return np.where(far > 1e4, middle + (path - middle) * (1e4 / far), path)
+
+
+def _alike(pairs: list[tuple[Any, str]]) -> bool:
+    first = pairs[0][0]
+    return all((r.function, r.parameters) == (first.function, first.parameters) for r, _ in pairs)
+
+
+def _places(run: Any) -> Floats:
+    return _style.drawable(run.history.x).reshape(len(run.history), -1)
+
+
+def _before_flight(run: Any) -> int:
+    """How many recorded iterates come before the run flies off; all of them, if it never does."""
+    places = _places(run)
+    moves = abs(np.diff(places, axis=0)).max(axis=1)
+    if run.status not in (tw.Status.DIVERGED, tw.Status.EXHAUSTED) or len(moves) < 2:
+        return len(places)
+    shrinking = np.flatnonzero(moves[1:] < moves[:-1])
+    settled = shrinking[-1] + 2 if len(shrinking) else 1
+    reach = np.ptp(places[: settled + 1], axis=0).max()
+    distance = abs(places - places[0]).max(axis=1)
+    if run.status is tw.Status.EXHAUSTED and distance[-1] < 100 * reach * len(moves):
+        return len(places)
+    return max(int(np.argmin(np.append(distance <= 3 * reach, False))), 1)
+
+
+def _frame(runs: list[Any]) -> Floats:
+    """A box around the iterates, wide enough to show the valley that they are in."""
+    places = np.concatenate([_places(run)[: _before_flight(run)] for run in runs])
+    box = np.array([_style.span(column, 0) for column in places.T])
+    middle, half = box.mean(axis=1), np.ptp(box, axis=1) / 2
+    if len(box) == 2:
+        half = np.maximum(half, 0.6 * half.max())
+    box = middle[:, None] + 1.25 * half[:, None] * [-1, 1]
+    # A run that comes from one side would otherwise leave its minimum at the edge.
+    for run in runs:
+        if run.status is tw.Status.CONVERGED:
+            box[:, 0] = np.minimum(box[:, 0], run.x - 0.8 * half)
+            box[:, 1] = np.maximum(box[:, 1], run.x + 0.8 * half)
+    return box  # type: ignore[no-any-return]

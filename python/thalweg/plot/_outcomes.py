@@ -1,0 +1,172 @@
+"""Sorts the cells of a sweep by how their runs ended, and gives each outcome a name and a colour."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from matplotlib.container import Container
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+import thalweg as tw
+from thalweg import Kind, Status
+from thalweg._gate import Floats, Integers
+from thalweg.plot import _attractors, _style, _text
+
+#: From few iterations to many. The middle one stands for the ramp in a legend.
+_POINT_RAMPS = (
+    ("#DDF0FB", "#2F8FCB", "#08295A"),
+    ("#FFF2CC", "#EE9A1C", "#8A2E00"),
+    ("#DCF5E6", "#12A07A", "#023D33"),
+    ("#FBE0E0", "#D6504A", "#5E0B14"),
+    ("#F6F6CF", "#A9A832", "#44430A"),
+    ("#E9E4FA", "#7B6BCB", "#261A66"),
+)
+_DIVERGED_RAMP = ("#5B5F68", "#2E3138", "#050506")
+_CYCLE_COLOURS = ("#7B2F7D", "#D983B8", "#4A3FA0", "#A6DDCF", "#F0E442")
+_OTHER_CYCLES = "#9A8F86"
+_KIND_COLOURS = {Kind.MAXIMUM: "#FF3B30", Kind.SADDLE: "#00E0E0", Kind.NONE: "#8FD14F"}
+_STALLED = "#C2B280"
+
+
+class Outcome(NamedTuple):
+    name: str
+    #: One colour, or a ramp for outcomes whose iterations differ from cell to cell.
+    colours: tuple[str, ...]
+
+    @property
+    def colour(self) -> str:
+        return self.colours[len(self.colours) // 2]
+
+    def shades(self, count: int) -> Floats:
+        stops = np.array([to_rgb(colour) for colour in self.colours])
+        places, at = np.linspace(0, 1, len(stops)), np.linspace(0, 1, count)
+        return np.column_stack([np.interp(at, places, channel) for channel in stops.T])
+
+
+class Outcomes:
+    """A list of outcomes, and for each cell the place of its own in that list."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.listed: list[Outcome] = []
+        self.codes: NDArray[np.uint8] = np.zeros(shape, np.uint8)
+
+    def add(self, cells: Integers, name: str, *colours: str) -> None:
+        if len(cells):
+            self.codes.flat[cells] = len(self.listed)
+            self.listed.append(Outcome(name, colours))
+
+    def swatches(self) -> list[Any]:
+        """One entry for each name, with all the colours that go by it."""
+        return [
+            Container(
+                [Patch(facecolor=o.colour, lw=0) for o in self.listed if o.name == name],
+                label=_text.literal(name),
+            )
+            for name in dict.fromkeys(outcome.name for outcome in self.listed)
+        ]
+
+
+def of_runs(grid: tw.Sweep) -> Outcomes:
+    """Which point or cycle each run reached, as far as the sweep's fields tell."""
+    status = np.asarray(grid.status).ravel()
+    converged, stalled, cycling, diverged, exhausted = (
+        np.flatnonzero(status == each) for each in Status
+    )
+    outcomes = Outcomes(grid.shape)
+    x = np.asarray(grid.x).reshape(len(status), -1) if "x" in grid.fields else None
+    if x is not None and len(converged):
+        _add_points(outcomes, grid, converged, x)
+    else:
+        outcomes.add(converged, "converged", *_POINT_RAMPS[0])
+    if grid.algorithm == "descend" and "period" in grid.fields:
+        _add_cycles(outcomes, grid, cycling, x)
+    else:
+        outcomes.add(cycling, "cycle", _CYCLE_COLOURS[0])
+    outcomes.add(stalled, "stalled", _STALLED)
+    outcomes.add(exhausted, "budget exhausted", _style.PALE)
+    outcomes.add(diverged, "diverged", *_DIVERGED_RAMP)
+    return outcomes
+
+
+def of_field(grid: tw.Sweep, field: str) -> Outcomes:
+    """The values of `status`, `kind` or `period`."""
+    values = np.asarray(getattr(grid, field)).ravel()
+    outcomes = Outcomes(grid.shape)
+    if field == "period":
+        _add_cycles(outcomes, grid, np.flatnonzero(values), None)
+        outcomes.add(np.flatnonzero(values == 0), "no cycle", _style.PALE)
+        return outcomes
+    looks = {
+        "status": (_style.BLUE, _STALLED, _style.PINK, _style.INK, _style.PALE),
+        "kind": (_style.BLUE, _style.ORANGE, _style.GREEN, _style.PINK, _style.PALE),
+    }
+    for value, colour in zip(Status if field == "status" else Kind, looks[field], strict=True):
+        outcomes.add(np.flatnonzero(values == value), value.name.lower(), colour)
+    return outcomes
+
+
+def _add_points(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats) -> None:
+    kinds = np.asarray(grid.kind).ravel()[cells]
+    numbers, gap = _attractors.end_points(grid, cells, x)
+    names = _attractors.cell(grid, cells[0]).variables
+    subject = names[0] if len(names) == 1 else ""
+    # Runs settle in these from a whole region of starts, so each has a colour of its own.
+    attracting = (kinds == Kind.MINIMUM) | (kinds == Kind.DEGENERATE)
+    present = np.flatnonzero(np.bincount(numbers[attracting]))
+    ramps = len(_POINT_RAMPS)
+    if len(present) > ramps:
+        noun = "minima" if (kinds[attracting] == Kind.MINIMUM).all() else "end points"
+        turns = present.searchsorted(numbers) % ramps
+        for turn, ramp in enumerate(_POINT_RAMPS):
+            name = f"{len(present):,} {noun} (colours repeat)"
+            outcomes.add(cells[attracting & (turns == turn)], name, *ramp)
+    else:
+        groups = [attracting & (numbers == number) for number in present]
+        places = _places([x[cells[group]] for group in groups], gap, subject)
+        for group, place, ramp in zip(groups, places, _POINT_RAMPS, strict=False):
+            noun = "minimum" if (kinds[group] == Kind.MINIMUM).all() else "degenerate point"
+            outcomes.add(cells[group], f"{noun} {place}", *ramp)
+    for kind, colour in _KIND_COLOURS.items():
+        if (group := kinds == kind).any():
+            name = "converged" if kind is Kind.NONE else kind.name.lower()
+            if np.ptp(numbers[group]) == 0:
+                name += f" {_places([x[cells[group]]], gap, subject)[0]}"
+            outcomes.add(cells[group], name, colour)
+
+
+def _places(groups: list[Floats], gap: Any, subject: str) -> list[str]:
+    """Where each group of end points lies: at one point, or along a stretch."""
+    ends = [(group.min(axis=0), group.max(axis=0)) for group in groups]
+    middles = [np.where(abs(low + high) <= gap, 0, (low + high) / 2) for low, high in ends]
+    return [
+        f"at {subject} = {middle}" if subject and sharp
+        else f"at {middle}" if sharp
+        else f"between {_text.point(low)} and {_text.point(high)}"
+        for middle, (low, high) in zip(_text.points(middles), ends, strict=True)
+        for sharp in [(high - low).max() <= 4 * gap]
+    ]  # fmt: skip
+
+
+def _add_cycles(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats | None) -> None:
+    """The cycles that take most cells get colours of their own, and the rest share one."""
+    periods = np.asarray(grid.period).ravel()[cells]
+    found, counts = np.unique(periods, return_counts=True)
+    room = len(_CYCLE_COLOURS)
+    commonest = found[np.argsort(-counts, kind="stable")][:room]
+    groups: list[tuple[int, str, Integers]] = []
+    for period in commonest:
+        if len(groups) == room:
+            break
+        members, name = cells[periods == period], f"cycle of period {period:,}"
+        split = None if x is None or period > 64 else _attractors.cycles(grid, members, x)
+        if split and len(groups) + len(split[1]) <= room:
+            for number, centre in enumerate(_text.points(split[1])):
+                groups.append((period, f"{name} around {centre}", members[split[0] == number]))
+        else:
+            groups.append((period, name, members))
+    groups.sort(key=lambda group: group[0])
+    for (_, name, members), colour in zip(groups, _CYCLE_COLOURS, strict=False):
+        outcomes.add(members, name, colour)
+    others = ~np.isin(periods, [group[0] for group in groups])
+    outcomes.add(cells[others], "other cycles", _OTHER_CYCLES)

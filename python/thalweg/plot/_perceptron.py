@@ -1,0 +1,155 @@
+"""A perceptron's points, regions and separator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
+from numpy.typing import ArrayLike
+
+import thalweg as tw
+from thalweg import _gate
+from thalweg._gate import Floats
+from thalweg.plot import _data, _runs, _style, _text
+
+_CLASSES = ((_style.BLUE, "o"), (_style.ORANGE, "^"))
+#: More wrong rows than this are not ringed, as the rings would hide the points.
+_RINGED = 100
+
+
+def perceptron(
+    run: tw.PerceptronRun,
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    ax: Axes | None = None,
+    names: Sequence[str] | None = None,
+    at: Sequence[int] = (),
+) -> Axes:
+    """Draw the rows by class, the region of each class, and the separator between them.
+
+    One feature is drawn along a line for each class. With more than two, so is the weighted sum.
+
+    Parameters
+    ----------
+    run
+        A result of `thalweg.perceptron`.
+    X, y
+        The rows to draw and their labels.
+    ax
+        The axes to draw on; by default those of a new figure.
+    names
+        The names of the features and then of the target. By default they are a data frame's
+        columns, or else x1, x2 and y.
+    at
+        Also draw the separator as it stood after each of these numbers of iterations. This needs
+        the run's history, and one or two features.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["no", "no", "no", "yes"]
+    >>> ax = tw.plot.perceptron(tw.perceptron(X, y), X, y, names=["a", "b", "both"])
+    >>> [text.get_text() for text in ax.get_legend().get_texts()]
+    ['both = no', 'both = yes', 'separator']
+    """
+    earlier = _earlier(_runs.checked(run, tw.PerceptronRun), at)
+    scene = Scene(run, X, y, ax, names)
+    ax = scene.ax
+    for (count, weights, bias), colour in zip(earlier, _style.ordered(len(earlier)), strict=True):
+        line = scene.divide(weights, bias)[0]
+        name = f"after {_text.counted(count, 'iteration')}" + ", out of view" * (not len(line))
+        ax.plot(*line.T, "--", color=colour, linewidth=1.4, label=name)
+    scene.show(run.weights, run.bias)
+    if not len(scene.separator.get_xdata()):
+        scene.separator.set_label("")
+    if 0 < np.count_nonzero(scene.wrong) <= _RINGED:
+        ax.plot(
+            *scene.places[scene.wrong].T, "o",
+            markersize=12, mfc="none", mec=_style.INK, mew=0.8, label="misclassified",
+        )  # fmt: skip
+    right = np.count_nonzero(~scene.wrong)
+    ax.set_title(ax.get_title() or f"{_text.ending(run)}\n{right:,} of {len(scene.wrong):,} right")
+    _style.legend(ax, beside=True)
+    return ax
+
+
+class Scene:
+    """The rows on their axes, with a separator and regions that `show` moves."""
+
+    def __init__(self, run: Any, X: Any, y: Any, ax: Axes | None, names: Any) -> None:
+        self.count, self.threshold = len(run.weights), run.threshold
+        rows = _data.features(X, self.count)
+        high = _data.labels(y, rows, run)
+        *columns, target = _data.names(names, X, y, self.count)
+        sums = run.decision_function(rows)
+        self.wrong = ~np.isfinite(sums) | ((sums >= run.threshold) != high)
+        self.ax = ax = _style.axes(ax, (7.6, 4.8))
+        classes = [str(name) for name in run.classes.tolist()]
+        if self.count == 2:
+            self.places = _style.drawable(rows)
+            ax.set(xlim=_style.span(rows[:, 0], 0.12), ylim=_style.span(rows[:, 1], 0.12))
+            _text.label(ax, columns[0], columns[1])
+        else:
+            along = rows[:, 0] if self.count == 1 else sums
+            # Rows that would hide one another are spread across their class's line.
+            scatter = np.random.default_rng(0).uniform(-0.25, 0.25, len(rows)) * (len(rows) > 20)
+            self.places = _style.drawable(np.column_stack([along, high + scatter]))
+            cuts = [run.threshold] * (self.count > 2)
+            ax.set(xlim=_style.span(np.append(along, cuts), 0.12), ylim=(-0.6, 1.6))
+            ax.set_yticks([0, 1], [_text.literal(name).lstrip() for name in classes])
+            _text.label(ax, columns[0] if self.count == 1 else "weighted sum", target)
+        self.regions = []
+        for side, (colour, marker) in enumerate(_CLASSES):
+            _style.dots(
+                ax, *self.places[high == side].T, among=len(rows), color=colour, marker=marker,
+                zorder=3, label=f"{_text.literal(target)} = {_text.literal(classes[side]).strip()}",
+            )  # fmt: skip
+            region = Polygon(np.empty((0, 2)), facecolor=colour, alpha=0.13, zorder=0)
+            self.regions.append(region)
+            ax.add_artist(region)
+        (self.separator,) = ax.plot([], [], color=_style.INK, lw=2, zorder=4, label="separator")
+
+    def show(self, weights: Floats, bias: float) -> None:
+        line, *sides = self.divide(weights, bias)
+        self.separator.set_data(*line.T)
+        for region, corners in zip(self.regions, sides, strict=True):
+            region.set_xy(corners)
+
+    def divide(self, weights: Floats, bias: float) -> list[Floats]:
+        """The ends of the separator within the view, and the corners of each class's region."""
+        if self.count > 2:
+            weights, bias = np.ones(1), 0.0
+        (left, right), (bottom, top) = self.ax.get_xlim(), self.ax.get_ylim()
+        corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
+        with np.errstate(all="ignore"):
+            scale = max(abs(weights).max(), 1)
+            sums = corners[:, : len(weights)] @ (weights / scale) + (bias - self.threshold) / scale
+        line: list[Floats] = []
+        sides: tuple[list[Floats], ...] = ([], [])
+        for here in range(4 if np.isfinite(sums).all() else 0):
+            there = (here + 1) % 4
+            sides[int(sums[here] >= 0)].append(corners[here])
+            if (sums[here] >= 0) != (sums[there] >= 0):
+                share = sums[here] / (sums[here] - sums[there])
+                for outline in (line, *sides):
+                    outline.append(corners[here] + share * (corners[there] - corners[here]))
+        return [np.reshape(outline, (-1, 2)) for outline in (line, *sides)]
+
+
+def _earlier(run: Any, at: Any) -> list[tuple[int, Floats, float]]:
+    """The state after each count. From the run's end on it is the last, which is always drawn."""
+    wanted = np.unique(_gate.counts("at", at))
+    if not wanted.size:
+        return []
+    if len(run.weights) > 2:
+        raise ValueError(f"at needs one or two features, but the run has {len(run.weights)}")
+    counts, weights, biases = _runs.states(run)
+    wanted = wanted[wanted < run.iterations]
+    if len(missing := np.setdiff1d(wanted, counts)):
+        raise ValueError(
+            f"the history lacks the weights after {_text.counted(missing[0], 'iteration')}:"
+            " run with history=True"
+        )
+    return [(counts[row], weights[row], biases[row]) for row in counts.searchsorted(wanted)]
