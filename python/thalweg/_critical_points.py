@@ -148,7 +148,8 @@ def _newton(curvature: Curvature, points: Floats, low: Floats, width: Floats) ->
     # Newton's method nears zero without reaching it.
     snapped = np.where(abs(points) < 1e-12 * width, 0.0, points)
     (slope, noise), before = curvature.slopes(snapped), curvature.slopes(points)[0]
-    points = np.where((abs(slope) <= abs(before) + noise).all(axis=1)[:, None], snapped, points)
+    better = np.all(abs(slope) <= abs(before) + noise, axis=1, keepdims=True)
+    points = np.where(better, snapped, points)
     inside = np.clip(points, low, low + width)
     return inside[(abs(points - inside) <= 1e-14 * (width + abs(points))).all(axis=1)]
 

@@ -1,4 +1,5 @@
 import contextlib
+import enum
 import functools
 import math
 import pickle
@@ -53,6 +54,17 @@ class Model:
         return x * self.decay(x)
 
 
+class Mode(enum.Enum):
+    GROW = 1
+
+
+class Marker:
+    pass
+
+
+MODE, MARKERS = Mode.GROW, [Marker()]
+MARKER = MARKERS[0]
+
 library = types.ModuleType("users_library")
 library.helper = helper
 
@@ -77,6 +89,8 @@ SCALAR = [
     lambda x: np.where((x > 0) & ~(x > 1) | (x < -2), x, 2 * x),
     lambda x: np.clip(x, -1, 1) + np.maximum(x, 0) * np.sign(x) + np.heaviside(x, 0.5),
     lambda x: np.select([x < 0, x < 1], [-x, x * x], 7),
+    lambda x: np.piecewise(x, [x < 0, x < -1], [lambda t: -t, 4, np.sin]),
+    lambda x: math.exp(x) if MODE is Mode.GROW and MARKER is MARKERS[0] else 0,
     lambda x: np.polyval([1, -2, 3], x) + np.polynomial.Polynomial([1, 2, 3])(x),
     lambda x: np.mean((C * x - 1) ** 2) + np.sum(np.exp(x - C)),
     lambda x: np.logaddexp(0, x) + np.square(x) + np.exp2(x) + np.arctan2(x, -1) + np.sinc(x),

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
+from enum import Enum
 from functools import cache, partial, reduce
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn
@@ -125,11 +126,17 @@ class _View:
 
 
 # A view has none of these, so an object that defines one is left as it is.
-_PROTOCOLS = ("__len__", "__iter__", "__getitem__", "__float__", "__add__", "__mul__", "__enter__")
+_PROTOCOLS = {
+    f"__{name}__"
+    for name in ("eq", "bool", "len", "iter", "getitem", "float", "add", "mul", "array", "enter")
+}
 
 
 class _Substitution:
-    def __init__(self) -> None:
+    def __init__(self, *, objects: bool) -> None:
+        self._objects = objects
+        #: Whether there is an object whose methods could be substituted.
+        self.met_object = False
         #: The original is kept beside its copy so that its identity is not reused.
         self._copies: dict[int, tuple[Any, Any]] = {}
         self._builtins = {
@@ -165,12 +172,13 @@ class _Substitution:
             return dict(zip(value, new, strict=True)) if kind is dict else kind(new)
         if kind is ModuleType:
             viewed = value in (math, np) or _is_users(value.__name__)
+        elif not _is_users(kind.__module__) or isinstance(value, Enum | type):
+            viewed = False
         else:
-            by_identity = is_dataclass(kind) or not any(
-                "__eq__" in vars(c) for c in kind.__mro__[:-1]
-            )
-            viewed = _is_users(kind.__module__) and by_identity
-            viewed = viewed and not any(hasattr(kind, name) for name in _PROTOCOLS)
+            special = {name for base in kind.__mro__[:-1] for name in vars(base)} & _PROTOCOLS
+            viewed = not special or (special == {"__eq__"} and is_dataclass(kind))
+            self.met_object |= viewed
+            viewed = viewed and self._objects
         return _View(value, self) if viewed else value
 
     def _function(self, f: FunctionType) -> Any:
@@ -190,5 +198,9 @@ class _Substitution:
         return copy
 
 
-def substituted(f: Any) -> Any:
-    return _Substitution()(f)
+def versions(f: Any) -> Iterator[Any]:
+    """The copies of `f` to try. Views of objects come last, since `is` can tell them apart."""
+    first = _Substitution(objects=False)
+    yield first(f)
+    if first.met_object:
+        yield _Substitution(objects=True)(f)

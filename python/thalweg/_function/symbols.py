@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
 from functools import partial
-from numbers import Real
+from numbers import Number
 from typing import Any, NoReturn
 
 import numpy as np
@@ -56,7 +55,10 @@ class Trace(Builder):
             if value.trace is not self:
                 self.refuse("it uses a variable of another function, or of an earlier call")
             return value.position
-        if type(value) in (float, int) or isinstance(value, Real | np.bool_ | Decimal):
+        if type(value) in (float, int) or (
+            isinstance(value, Number | np.bool_)
+            and not isinstance(value, complex | np.complexfloating)
+        ):
             return self.const(float(value))
         if isinstance(value, np.ndarray) and value.size == 1:
             return self.position(value.item())
@@ -295,6 +297,11 @@ def _array_function(function: Any, args: Sequence[Any], options: dict[str, Any])
         return function(*_plain(tuple(args), float), **{k: _plain(v) for k, v in options.items()})
     if trace and function is np.where and len(args) == 3:
         return elementwise(partial(_where, trace), args)
+    if trace and function is np.piecewise:
+        x, conditions, pieces, *rest = args
+        values = [piece(x, *rest, **options) if callable(piece) else piece for piece in pieces]
+        count = len(conditions)  # Here the last condition that holds wins, not the first.
+        return np.select(conditions[::-1], values[:count][::-1], *values[count:])
     if trace and function is np.select:
         conditions, choices, result = (*args, options.get("default", 0))[:3]
         for condition, choice in reversed(list(zip(conditions, choices, strict=True))):

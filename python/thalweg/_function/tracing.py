@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._function.errors import MAX_PATHS, TraceError
+from thalweg._function.errors import MAX_OPERATIONS, MAX_PATHS, TraceError
 from thalweg._function.graph import Graph, Node
 from thalweg._function.symbols import TOO_MANY_PATHS, Symbol, Trace, vector
 
@@ -85,25 +85,32 @@ def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the functio
         trace = Trace(arguments.inputs)
         try:
             result = _run(f, trace, arguments, outputs)
-        except Exception:
-            result = ()
-        if result and not trace.decisions:
-            return Recording(trace, result)
+        except Exception as error:
+            if len(trace.nodes) > MAX_OPERATIONS:
+                raise _failure(role, trace, error) from error
+        else:
+            if result and not trace.decisions:
+                return Recording(trace, result)
 
     # It needs `math`, has helpers to look into, or may have branched in `min` or `max`.
-    from thalweg._function.substitution import substituted
+    from thalweg._function.substitution import versions
 
-    trace = Trace(arguments.inputs)
-    try:
-        return Recording(trace, _explore(substituted(f), trace, arguments, outputs))
-    except TraceError as error:
-        raise TraceError(f"cannot trace {role}: {trace.failure or error}") from error
-    except Exception as error:
+    for version in versions(f):
+        trace = Trace(arguments.inputs)
+        try:
+            return Recording(trace, _explore(version, trace, arguments, outputs))
+        except Exception as error:
+            cause = error
+    if not isinstance(cause, TraceError):
         with suppress(Exception):  # Our stand-in for some object or array may be at fault.
             plain = Trace(arguments.inputs)
             return Recording(plain, _explore(f, plain, arguments, outputs))
-        cause = trace.failure or f"it raised {error!r:.300}"
-        raise TraceError(f"cannot trace {role}: {cause}") from error
+    raise _failure(role, trace, cause) from cause
+
+
+def _failure(role: str, trace: Trace, error: Exception) -> TraceError:
+    cause = str(error) if isinstance(error, TraceError) else f"it raised {error!r:.300}"
+    return TraceError(f"cannot trace {role}: {trace.failure or cause}")
 
 
 def _stands_alone(f: Any) -> bool:
