@@ -11,7 +11,7 @@ from thalweg._least_squares import LeastSquaresFit, least_squares
 from thalweg._neuron import NeuronRun, neuron
 from thalweg._perceptron import PerceptronRun, perceptron
 from thalweg._status import ConvergenceWarning, Kind, Status
-from thalweg._sweep import Sweep, over, sweep
+from thalweg._sweep import Sweep, load, over, sweep
 
 __all__ = [
     "ConvergenceWarning",
@@ -30,6 +30,7 @@ __all__ = [
     "descend",
     "info",
     "least_squares",
+    "load",
     "neuron",
     "over",
     "perceptron",

@@ -1,6 +1,7 @@
 """Runs an algorithm for every combination of some of its arguments."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from thalweg._sweep.plan import Plan
 from thalweg._sweep.progress import Progress
 from thalweg._sweep.result import Sweep
 
-__all__ = ["Axis", "Sweep", "over", "sweep"]
+__all__ = ["Axis", "Sweep", "load", "over", "sweep"]
 
 MAX_THREADS = 4096
 
@@ -23,6 +24,8 @@ def sweep(
     *args: Any,
     fields: Sequence[str] | str | None = None,
     threads: int | None = None,
+    executor: Any = None,
+    store: str | os.PathLike[str] | None = None,
     progress: bool | Literal["auto"] = "auto",
     **kwargs: Any,
 ) -> Sweep:
@@ -40,7 +43,13 @@ def sweep(
     fields
         The fields to compute and keep; by default all but `kind`, which is found on first use.
     threads
-        The most threads to use; by default one for each core.
+        The most threads to use; by default one for each core, or one for each of an executor's
+        workers.
+    executor
+        A `dask.distributed.Client` or a `concurrent.futures.Executor`, to compute the chunks.
+    store
+        A folder to write each chunk to as it ends, so that memory stays bounded. The same call
+        again computes only what is missing.
     progress
         Whether to show a bar with the time left. "auto" shows one in a terminal or a notebook,
         once the sweep has lasted two seconds.
@@ -56,5 +65,31 @@ def sweep(
     if threads is not None:
         threads = min(gate.count("threads", threads, least=1), MAX_THREADS)
     plan = Plan.of_call(algorithms.of(algorithm), args, kwargs)
+    names = plan.field_names(fields)
     with Progress(progress, math.prod(plan.shape)) as report:
-        return Sweep(plan, compute(plan, plan.field_names(fields), threads, report))
+        if executor is None and store is None:
+            return Sweep(plan, compute(plan, names, threads, report))
+        from thalweg._sweep.chunked import compute_in_chunks
+
+        return Sweep(plan, compute_in_chunks(plan, names, threads, executor, store, report))
+
+
+def load(path: str | os.PathLike[str]) -> Sweep:
+    """Open a sweep that `Sweep.save` or `store=` wrote. Its fields are read as they are used.
+
+    Raises
+    ------
+    ValueError
+        If the folder is not a stored sweep, or is unfinished or damaged.
+
+    Examples
+    --------
+    >>> import tempfile, thalweg as tw
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = tw.sweep(tw.descend, "x^2", tw.over([4, 8]), 0.25, max_iterations=2, store=folder)
+    ...     tw.load(folder).replay(1).history.x
+    array([8., 4., 2.])
+    """
+    from thalweg._sweep import saving
+
+    return Sweep(*saving.load(path))

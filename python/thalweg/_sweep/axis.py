@@ -20,7 +20,7 @@ class Axis:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of the values."""
-        return np.shape(self.values)
+        return tuple(np.shape(self.values))
 
     def __repr__(self) -> str:
         return f"over({len(self.values)} values), which only thalweg.sweep takes"

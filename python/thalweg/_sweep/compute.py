@@ -17,7 +17,6 @@ Arrays = dict[str, NDArray[Any]]
 #: Is told now and then how many cells are done, or at least begun.
 Report = Callable[[int], object]
 
-_BUDGETS = ("max_iterations", "max_epochs")
 #: Coordinates that are held at a time only to find kinds.
 _SCRATCH = 2**20
 
@@ -42,9 +41,10 @@ def compute(
         (_fill_in_python if plan.algorithm.in_python else _fill)(plan, arrays, threads, report)
         return arrays
     done = 0
+    within = report and (lambda cells: report(done + cells))
     for box in _kind_boxes(plan):
         part = plan.select(box)
-        found = compute(part, list({*fields, "x", "status"} - {"kind"}), threads)
+        found = compute(part, list({*fields, "x", "status"} - {"kind"}), threads, within)
         found["kind"] = kinds(part, found)
         for name, array in arrays.items():
             array[box] = found[name]
@@ -64,7 +64,7 @@ def kinds(plan: Plan, arrays: Mapping[str, Any]) -> NDArray[np.int8]:
             x = np.asarray(arrays["x"][box])[converged].reshape(-1, len(problem.f.variables))
             fixed = [np.broadcast_to(p, converged.shape)[converged] for p in problem.parameters]
             points = np.column_stack([x, *fixed])
-            found[(*box, ...)][converged] = problem.f.kinds(points, python=plan.algorithm.in_python)
+            found[box or ...][converged] = problem.f.kinds(points, python=plan.algorithm.in_python)
     return found
 
 
@@ -75,10 +75,7 @@ def _kind_boxes(plan: Plan) -> list[tuple[slice, ...]]:
 def _fill(plan: Plan, arrays: Arrays, threads: int | None, report: Report | None) -> None:
     strides = {dim: math.prod(plan.shape[i + 1 :]) for i, dim in enumerate(plan.dims)}
     lengths = dict(zip(plan.dims, plan.shape, strict=True))
-    budget_dims = {axis.name for argument, _, axis in plan.axes if argument in _BUDGETS}
-    other_dims = {axis.name for argument, _, axis in plan.axes if argument not in _BUDGETS}
-    # A budget that moves together with another argument belongs to one run, like that argument.
-    snapshot_dims = [] if budget_dims & other_dims else [d for d in plan.dims if d in budget_dims]
+    snapshot_dims = plan.snapshot_dims
     run_dims = [dim for dim in plan.dims if dim not in snapshot_dims]
 
     problem = plan.spread(run_dims)

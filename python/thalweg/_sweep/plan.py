@@ -17,6 +17,7 @@ from thalweg._sweep.axis import Axis, AxisGate
 MAX_AXES = 32
 #: A plan copies arrays up to this many bytes, so that later changes to them cannot reach it.
 _COPIED = 2**24
+_BUDGETS = ("max_iterations", "max_epochs")
 
 #: For each axis, the one value or the stretch of values to keep.
 Box = tuple[int | slice, ...]
@@ -77,6 +78,26 @@ class Plan:
                 numbered = argument in ("X", "y")
                 coords[axis.name] = np.arange(len(axis.values)) if numbered else axis.values
         return coords
+
+    @property
+    def budget_dims(self) -> list[str]:
+        """The dimensions along which the budget changes."""
+        names = {axis.name for argument, _, axis in self.axes if argument in _BUDGETS}
+        return [dim for dim in self.dims if dim in names]
+
+    @property
+    def snapshot_dims(self) -> list[str]:
+        """The dimensions whose cells are snapshots of one run."""
+        dims = self.budget_dims
+        # A budget that moves together with another argument belongs to one run, like that argument.
+        tied = dims and any(a.name in dims for name, _, a in self.axes if name not in _BUDGETS)
+        return [] if tied else dims
+
+    def values(self) -> Iterator[Any]:
+        """Each value of the problem, or each part of one that is a list."""
+        for argument in self.problem.__match_args__:
+            value = getattr(self.problem, argument)
+            yield from value if isinstance(value, list) else [value]
 
     def field_names(self, fields: Any) -> tuple[str, ...]:
         """The `fields` argument, checked. `kind` is computed only on request."""

@@ -12,7 +12,7 @@ PATIENCE = 2.0
 class Progress:
     """Is called with the number of cells done, and shows it if and when `wanted` says so."""
 
-    __slots__ = ("_bar", "_began", "_total", "_wait", "_wanted", "resumed")
+    __slots__ = ("_bar", "_began", "_resumed", "_total", "_wait", "_wanted")
 
     def __init__(self, wanted: Any, total: int) -> None:
         if not (isinstance(wanted, bool) or (isinstance(wanted, str) and wanted == "auto")):
@@ -21,8 +21,11 @@ class Progress:
         self._wait = 0.0 if wanted is True else PATIENCE
         self._began = time.monotonic()
         self._bar: Any = None
-        #: Cells that an earlier call did, which say nothing of this one's pace.
-        self.resumed = 0
+        self._resumed = 0
+
+    def resume(self, cells: int) -> None:
+        """Start from cells that an earlier call did, which say nothing of this one's pace."""
+        self._resumed, self._began = cells, time.monotonic()
 
     def __call__(self, done: int) -> None:
         if self._bar is None:
@@ -33,13 +36,13 @@ class Progress:
                 return
             # The delay keeps tqdm from drawing until its clock is set back to the true start.
             self._bar = _bar_type()(
-                total=self._total, initial=self.resumed, desc="sweep", unit=" cells",
+                total=self._total, initial=self._resumed, desc="sweep", unit=" cells",
                 unit_scale=self._total > 999, smoothing=0, miniters=0, delay=1e-9,
                 dynamic_ncols=True,
             )  # fmt: skip
             self._bar.start_t -= waited
             self._bar.last_print_t = 0
-        self._bar.update(self.resumed + done - self._bar.n)
+        self._bar.update(self._resumed + done - self._bar.n)
 
     def __enter__(self) -> "Progress":
         return self
@@ -47,7 +50,7 @@ class Progress:
     def __exit__(self, failure: object, *_: object) -> None:
         if self._bar is not None or self._wanted is True:
             if failure is None:
-                self(self._total - self.resumed)
+                self(self._total - self._resumed)
             if self._bar is not None:
                 self._bar.close()
 

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import os
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -14,13 +15,17 @@ from thalweg._status import Status
 from thalweg._sweep.compute import kinds
 from thalweg._sweep.plan import Box, Plan
 
+#: Printing a stored sweep reads its statuses only up to this many cells.
+_COUNTED = 10**7
+
 
 class Sweep:
     """The fields of every cell of a grid of runs.
 
     Each numeric field of a single run is an attribute, as a read-only array of the grid's `shape`.
     `x` and `weights` have their own axis last. `grid[i, j]` is one cell's ordinary result, and a
-    slice gives a smaller sweep.
+    slice gives a smaller sweep. The fields of a stored sweep act like arrays, but stay on disk
+    until they are indexed or computed with.
 
     Examples
     --------
@@ -77,13 +82,28 @@ class Sweep:
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "kind" and name not in self._arrays and {"x", "status"} <= self._arrays.keys():
-            self._arrays[name] = gate.frozen(kinds(self._plan, self._arrays))
+            self._arrays[name] = self._kinds()
         if name not in self._arrays:
             hint = "; an axis's values are in coords" * (name in self.dims)
             raise AttributeError(
                 f"this sweep has no field {name!r}, only {', '.join(self._fields)}{hint}"
             )
         return self._arrays[name]
+
+    @property
+    def _is_stored(self) -> bool:
+        return not isinstance(self._arrays[self._fields[0]], np.ndarray)
+
+    @property
+    def _computed(self) -> dict[str, Any]:
+        return {name: self._arrays[name] for name in self._fields}
+
+    def _kinds(self) -> Any:
+        if not self._is_stored:
+            return gate.frozen(kinds(self._plan, self._arrays))
+        from thalweg._sweep.lazy import lazy_kinds
+
+        return lazy_kinds(self._plan, self._arrays)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a sweep is read-only")
@@ -92,7 +112,7 @@ class Sweep:
         return [*super().__dir__(), *self._fields]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sweep, (self._plan, {name: self._arrays[name] for name in self._fields})
+        return Sweep, (self._plan, self._computed)
 
     def __getitem__(self, key: Any) -> Any:
         box = self._box(key)
@@ -100,7 +120,8 @@ class Sweep:
         if plan.dims:
             if 0 in plan.shape:
                 raise IndexError("the slice holds no cells")
-            return Sweep(plan, {name: self._arrays[name][box] for name in self._fields})
+            stored, arrays = self._is_stored, self._computed.items()
+            return Sweep(plan, {name: a.part(box) if stored else a[box] for name, a in arrays})
         problem = plan.problem
         if plan.algorithm.in_python or not problem.FIELDS.keys() <= self._arrays.keys():
             return self._run(plan, box, 0)
@@ -122,6 +143,59 @@ class Sweep:
         if plan.dims:
             raise IndexError(f"replay takes one whole number for each of the axes {self.dims}")
         return self._run(plan, box, spacing(history))
+
+    def to_xarray(self) -> Any:
+        """The fields as an `xarray.Dataset` on the sweep's axes. Stored fields stay unread.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> grid = tw.sweep(tw.descend, "x^2", tw.over([4, 8]), 0.25, max_iterations=2)
+        >>> grid.to_xarray().x.sel(start=8).item()
+        2.0
+        """
+        from thalweg._sweep.export import to_xarray
+
+        return to_xarray(self._plan, self._computed)
+
+    def to_pandas(self) -> Any:
+        """A data frame with a row for each cell, and columns for the axes and then the fields.
+
+        A point takes a column for each coordinate, such as `x_0` and `x_1`.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> tw.sweep(tw.descend, "x^2", 1, tw.over([0.5, 1]), fields=("x", "status")).to_pandas()
+           step    x  status
+        0   0.5  0.0       0
+        1   1.0  1.0       2
+        """
+        from thalweg._sweep.export import to_pandas
+
+        return to_pandas(self._plan, self._computed)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the sweep as a Zarr store, whole or not at all, for `load` to open.
+
+        Parameters
+        ----------
+        path
+            A new or empty folder.
+        overwrite
+            Whether to replace a stored sweep that is there. Nothing else is ever replaced.
+
+        Examples
+        --------
+        >>> import tempfile, thalweg as tw
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     tw.sweep(tw.descend, "x^2", 1, tw.over([0.5, 1])).save(folder)
+        ...     tw.load(folder).status[:].tolist()
+        [0, 2]
+        """
+        from thalweg._sweep.saving import save
+
+        save(path, self._plan, self._computed, gate.flag("overwrite", overwrite))
 
     def _run(self, plan: Plan, box: Box, every: int) -> Any:
         run = plan.algorithm.run(plan.problem, every)
@@ -154,7 +228,10 @@ class Sweep:
         ]
         lines.append(f"  fields     {', '.join(self._fields)}")
         statuses = self._arrays.get("status")
-        if isinstance(statuses, np.ndarray):
+        if self._is_stored:
+            lines.append(f"  store      {self._arrays[self._fields[0]].source.store.path}")
+        if statuses is not None and not (self._is_stored and cells > _COUNTED):
+            statuses = np.asarray(statuses)
             counts = {status: np.count_nonzero(statuses == status.value) for status in Status}
             lines += [f"  {status.name:<9}  {n:,}" for status, n in counts.items() if n]
         return "\n".join(lines)

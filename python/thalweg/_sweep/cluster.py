@@ -1,0 +1,72 @@
+"""Dask as an engine. This module is imported only by those who hold a Dask client or worker."""
+
+import hashlib
+import math
+import pickle
+import time
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import dask.config
+from distributed import WorkerPlugin
+
+from thalweg._sweep.chunks import Slices
+from thalweg._sweep.engines import Engine
+from thalweg._sweep.plan import Plan
+from thalweg._sweep.worker import Job, forget, keep, run_pickled, stop
+
+#: Seconds between two counts of the workers, which come and go.
+_RECOUNT = 1.0
+
+
+class Cluster(Engine):
+    """A `dask.distributed.Client`. Plans go as bytes, which Dask neither searches nor misaligns."""
+
+    def __init__(self, client: Any) -> None:
+        if client.asynchronous:
+            raise TypeError("executor must be a Dask client that is not asynchronous")
+        super().__init__(client)
+        self._counted, self._workers = -math.inf, 1
+
+    def workers(self) -> int:
+        if time.monotonic() > self._counted + _RECOUNT:
+            self._workers = max(1, sum(self.executor.nthreads().values()))
+            self._counted = time.monotonic()
+        return self._workers
+
+    def submit(self, job: Job, plan: Plan | None, box: Slices | None) -> Any:
+        arguments, key = pickle.dumps((job, plan, box)), f"thalweg-{uuid.uuid4().hex}"
+        # Dask warns of large tasks lest they repeat their data. These hold a chunk's own data sets.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}):
+            return self.executor.submit(run_pickled, arguments, key=key)
+
+    @contextmanager
+    def sharing(self, job: Job, plan: Plan) -> Iterator[int]:
+        # Scattered data dies with its workers; a plugin also reaches those that replace them.
+        # It is named after its content, so that a resumed sweep replaces what a killed one left.
+        pickled = pickle.dumps(plan)
+        name = f"thalweg-{hashlib.sha256(pickled).hexdigest()}"
+        self.executor.register_plugin(_Keeper(job.name, pickled), name=name)
+        try:
+            yield 0
+        finally:
+            with suppress(Exception):  # The cluster may be gone, which is then the error to show.
+                self.executor.unregister_worker_plugin(name)
+
+    def abandon(self, job: Job, futures: Collection[Any]) -> None:
+        with suppress(Exception):  # As above.
+            self.executor.cancel(list(futures))
+            self.executor.run(stop, job.name, on_error="ignore")
+
+
+class _Keeper(WorkerPlugin):
+    def __init__(self, job: str, pickled: bytes) -> None:
+        self.job, self.pickled = job, pickled
+
+    def setup(self, worker: Any) -> None:
+        keep(self.job, pickle.loads(self.pickled))
+
+    def teardown(self, worker: Any) -> None:
+        forget(self.job)
