@@ -115,7 +115,7 @@ def _descent_film(run: Any, ax: Axes | None, bounds: Any) -> Film:
         for line, places in ((trail, path[: state + 1][-2000:]), (head, path[state : state + 1])):
             getattr(line, "set_data_3d", line.set_data)(*places.T)
 
-    return ax, run.history.iteration, show
+    return ax, np.append(run.history.iteration[: len(path) - 1], run.iterations), show
 
 
 def _learner_film(run: Any, X: Any, y: Any, ax: Axes | None, names: Any) -> Film:

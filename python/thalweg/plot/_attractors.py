@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import thalweg as tw
 from thalweg._gate import Floats, Integers
@@ -14,6 +13,8 @@ _SAME_POINT = 1e-5
 #: A cycle moves with the step, so its points form bands, which are joined across wider gaps.
 _SAME_CYCLE = 1e-2
 _MOST_CYCLE_POINTS = 64
+#: More points than this cannot each be named.
+_FEW = 6
 
 
 def cell(grid: tw.Sweep, place: Any) -> Any:
@@ -21,7 +22,7 @@ def cell(grid: tw.Sweep, place: Any) -> Any:
     return grid[np.unravel_index(place, grid.shape)]
 
 
-def end_points(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, Floats]:
+def end_points(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, float]:
     """Number the points at which these cells converged; also, how far apart two must be."""
     places = x[cells]
     telling = {cells[0], cells[-1], cells[places[:, 0].argmin()], cells[places[:, 0].argmax()]}
@@ -30,9 +31,22 @@ def end_points(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, Fl
     runs = [cell(grid, place) for place in sorted(telling)]
     reach = _reach(places, runs)
     # A loose tolerance or a flat minimum stops runs short, on all sides of one point.
-    blur = min(8 * max(map(_shortfall, runs)), 0.02 * reach)
-    gap = np.float64(max(_SAME_POINT * reach, blur))
-    return clusters(places, gap), gap  # type: ignore[return-value]
+    gap = max(_SAME_POINT * reach, min(8 * max(map(_shortfall, runs)), 0.02 * reach))
+    numbers = clusters(places, gap)
+    if numbers.max() >= _FEW and any(run.parameters != runs[0].parameters for run in runs):
+        numbers = _branches(places, bool(_start_axes(grid)))
+    return numbers, gap
+
+
+def _branches(places: Floats, rival: bool) -> Integers:
+    """Number the stretches along which points move with a parameter."""
+    widths = np.ptp(places, axis=0)
+    numbers = clusters(places, widths.max() / 8)
+    if numbers.any() or not rival:
+        return numbers
+    # Branches that fork are one stretch, though the start decides between its two ends.
+    along = places[:, widths.argmax()]
+    return np.digitize(along, along.min() + widths.max() * np.array([0.4, 0.6]))
 
 
 def cycles(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, list[Floats]] | None:
@@ -40,33 +54,34 @@ def cycles(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, list[F
 
     Otherwise the period alone tells the cells apart, and the answer is None.
     """
-    starts = [axis for axis, dim in enumerate(grid.dims) if dim.split("_")[0] == "start"]
-    if not starts:
+    if not (starts := _start_axes(grid)):
         return None
     places = x[cells]
     pieces = clusters(places, _SAME_CYCLE * _reach(places, [cell(grid, cells[0])]))
     count = int(pieces.max()) + 1
     if not 1 < count <= _MOST_CYCLE_POINTS:
         return None
-    owner, centres = np.arange(count), []
-    sample = np.union1d(np.arange(0, len(cells), len(cells) // 2000 + 1), _firsts(pieces))
-    for piece in range(count):
-        members = cells[pieces == piece]
-        orbit = _orbit(cell(grid, members[len(members) // 2]))
-        if orbit is None:
-            return None
-        centres.append(orbit.mean(axis=0))
-        visited = pieces[sample[abs(orbit[:, None] - places[sample]).max(axis=2).argmin(axis=1)]]
-        owner[np.isin(owner, owner[[piece, *visited]])] = owner[[piece, *visited]].min()
-    owners, numbers = np.unique(owner, return_inverse=True)
-    marks = np.full(grid.shape, np.nan, np.float32)
-    marks.flat[cells] = numbers[pieces]
-    if not (np.fmax.reduce(marks, tuple(starts)) > np.fmin.reduce(marks, tuple(starts))).any():
+    # Runs end anywhere on their cycle, so a piece is only one of its points. One turn finds the
+    # cycle's centre, which all its pieces share.
+    members = [cells[pieces == piece] for piece in range(count)]
+    orbits = [_orbit(cell(grid, each[len(each) // 2])) for each in members]
+    if any(orbit is None for orbit in orbits):
         return None
-    return numbers[pieces], [centres[piece] for piece in owners]
+    centres = np.array([orbit.mean(axis=0) for orbit in orbits if orbit is not None])
+    size = np.median([np.ptp(orbit, axis=0).max() for orbit in orbits if orbit is not None])
+    owner = clusters(centres, size / 3)
+    marks = np.full(grid.shape, np.nan, np.float32)
+    marks.flat[cells] = owner[pieces]
+    if not (np.fmax.reduce(marks, starts) > np.fmin.reduce(marks, starts)).any():
+        return None
+    return owner[pieces], [centres[owner == each].mean(axis=0) for each in range(owner.max() + 1)]
 
 
-def clusters(places: Floats, gap: Any) -> Integers:
+def _start_axes(grid: tw.Sweep) -> tuple[int, ...]:
+    return tuple(axis for axis, dim in enumerate(grid.dims) if dim.split("_")[0] == "start")
+
+
+def clusters(places: Floats, gap: float) -> Integers:
     """Number the groups of rows, in order, that no gap wider than `gap` splits along any axis."""
     numbers = np.zeros(len(places), np.int64)
     for column in places.T:
@@ -78,10 +93,6 @@ def clusters(places: Floats, gap: Any) -> Integers:
         elif len(cuts):
             numbers = cuts.searchsorted(column, "right")
     return numbers
-
-
-def _firsts(numbers: Integers) -> NDArray[Any]:
-    return np.unique(numbers, return_index=True)[1]
 
 
 def _reach(places: Floats, runs: list[Any]) -> float:

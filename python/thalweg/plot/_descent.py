@@ -13,7 +13,11 @@ from thalweg.plot._functions import draw_curve, draw_levels, draw_surface
 from thalweg.plot._landscape import Landscape
 
 #: Later iterates are drawn as dots, as lines between them would blot out a chaotic run.
-_JOINED = 2_000
+_JOINED = 120
+#: The most points on a curve against the iteration.
+_VERTICES = 2_000
+#: The endings of runs that may have flown off.
+_RUNAWAYS = (tw.Status.DIVERGED, tw.Status.EXHAUSTED)
 
 
 def descent(
@@ -51,11 +55,11 @@ def descent(
     for (run, name), colour in zip(pairs, _style.series(len(pairs)), strict=True):
         path = coordinates(ax, run, box)
         look = {"color": colour, "marker": "o", "markersize": 3.5, "zorder": 3}
-        ax.plot(*path[:_JOINED].T, linewidth=1.1, label=name, **look)
+        ax.plot(*path[:_JOINED].T, linewidth=0.9, label=name, **look)
         if len(rest := path[_JOINED:]):
             ax.plot(*rest[_runs.spread(len(rest), _style.CROWD // 2)].T, linestyle="none", **look)
         ends.append((path[:1], "o", 8, "white", colour))
-        if run.status is not tw.Status.DIVERGED:
+        if _before_flight(run) == len(run.history) and run.status is not tw.Status.DIVERGED:
             ends.append((path[-1:], "*", 14, colour, _style.INK))
     for place, marker, size, face, edge in ends:
         ax.plot(*place.T, marker, markersize=size, mfc=face, mec=edge, zorder=5)
@@ -63,7 +67,7 @@ def descent(
     ax.plot(*nowhere, "o", markersize=8, mfc="white", mec=_style.INK, label="start")
     if len(ends) > len(pairs):
         ax.plot(*nowhere, "*", markersize=12, mfc=_style.GREY, mec=_style.INK, label="end")
-    _style.legend(ax)
+    _style.legend(ax, beside=len(box) == 2 or len(pairs) > 2)
     return ax
 
 
@@ -88,16 +92,22 @@ def convergence(runs: Any, field: str = "value", *, ax: Axes | None = None) -> A
     pairs = _runs.labelled(runs, tw.DescentRun)
     ax = _style.axes(ax)
     curves, framed = [], []
-    for run, name in pairs:
+    counts = _framed([run for run, _ in pairs])
+    for (run, name), count in zip(pairs, counts, strict=True):
         heights = run.history.value
         if field == "gradient_norm":
             slopes = _style.drawable(run.history.gradient).reshape(len(heights), -1)
             heights = np.hypot.reduce(abs(slopes), axis=1)
-        curves.append((run.history.iteration, heights, name))
-        framed.append(heights[: _before_flight(run)])
+        end = _before_flight(run) + 1
+        curves.append((run.history.iteration[:end], heights[:end], name))
+        framed.append(heights[:count])
     draw_progress(ax, curves, np.concatenate(framed))
     first = pairs[0][0]
-    title = _text.formula(first.function, first.parameters) if _alike(pairs) else None
+    title = (
+        _text.formula(first.function, first.parameters)
+        if _alike([run for run, _ in pairs])
+        else None
+    )
     _text.label(ax, "iteration", field.replace("_", " "), title)
     _style.legend(ax)
     return ax
@@ -119,27 +129,27 @@ def draw_progress(
     ax.set_ylim(*limits)
     reach = limits[1] * 1e9 if logarithmic else np.ptp(limits) * 1e3
     for (counts, heights, name), colour in zip(curves, _style.series(len(curves)), strict=True):
-        shown = _runs.spread(len(counts), _JOINED, early=True)
+        shown = _runs.spread(len(counts), _VERTICES, early=True)
         heights = np.clip(heights[shown], limits[0] - reach, limits[1] + reach)
         marker = "o" if len(shown) <= 60 else ""
         ax.plot(counts[shown], heights, color=colour, marker=marker, markersize=3.5, label=name)
-    lengths = [counts[-1] for counts, _, _ in curves]
-    if max(lengths) > 100 * max(min(lengths), 1) and len(curves) > 1:
+    lengths = [counts.max(initial=1) for counts, _, _ in curves]
+    if max(lengths) > max(20 * min(lengths), 100):
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-        ax.set_xlim(0, 1.3 * max(lengths))
+        ax.set_xlim(-0.2, 1.3 * max(lengths))
     else:
         _style.whole_ticks(ax.xaxis)
 
 
 def stage(runs: list[Any], ax: Axes | None, bounds: Any, surface: bool) -> tuple[Axes, Floats]:
     """Draw the function that the runs descend, and give the axes and the box that they show."""
-    if not _alike([(run, "") for run in runs]):
+    if not _alike(runs):
         raise ValueError(
             "the runs descend different functions or hold different parameters, so they share no"
             " picture: compare them with thalweg.plot.convergence"
         )
     surface = surface or getattr(ax, "name", None) == "3d"
-    land = Landscape(runs[0].function, runs[0].parameters, np.zeros((2, 2)) if surface else None)
+    land = Landscape(runs[0].function, runs[0].parameters, least=1 + surface)
     box = _frame(runs) if bounds is None else land.box(bounds)
     if surface:
         ax = _style.axes(ax, projection="3d")
@@ -148,14 +158,13 @@ def stage(runs: list[Any], ax: Axes | None, bounds: Any, surface: bool) -> tuple
         ax = _style.axes(ax)
         (draw_curve if land.size == 1 else draw_levels)(ax, land, box)
     if land.size == 1 and bounds is None:
-        values = np.concatenate([run.history.value[: _before_flight(run)] for run in runs])
-        low, high = _style.span(values)
-        ax.set_ylim(min(low, ax.get_ylim()[0]), max(high, ax.get_ylim()[1]))
+        values = [run.history.value[:n] for run, n in zip(runs, _framed(runs), strict=True)]
+        ax.set_ylim(_style.span(np.concatenate([*values, land.heights(box)])))
     return ax, box
 
 
 def coordinates(ax: Any, run: Any, box: Floats) -> Floats:
-    """Where each iterate goes on these axes."""
+    """Where each iterate goes on these axes, up to the first that is gone for good."""
     path = _places(run)
     if len(box) == 1 or ax.name == "3d":
         path = np.column_stack([path, _style.drawable(run.history.value)])
@@ -163,15 +172,24 @@ def coordinates(ax: Any, run: Any, box: Floats) -> Floats:
     middle = limits.mean(axis=1)
     with np.errstate(all="ignore"):
         far = abs((path - middle) / np.ptp(limits, axis=1)).max(axis=1, keepdims=True)
+        end = max(np.flatnonzero(far <= 0.5).max(initial=0) + 2, 2)
+        if run.status in _RUNAWAYS:
+            path, far = path[:end], far[:end]
         if ax.name == "3d":  # Such axes do not clip.
             return np.where(far <= 0.55, path, np.nan)
         # A line to a point very far off keeps its direction, which the renderer would lose.
         return np.where(far > 1e4, middle + (path - middle) * (1e4 / far), path)
 
 
-def _alike(pairs: list[tuple[Any, str]]) -> bool:
-    first = pairs[0][0]
-    return all((r.function, r.parameters) == (first.function, first.parameters) for r, _ in pairs)
+def _alike(runs: list[Any]) -> bool:
+    return all((r.function, r.parameters) == (runs[0].function, runs[0].parameters) for r in runs)
+
+
+def _framed(runs: list[Any]) -> list[int]:
+    """How many iterates of each run to keep in view. Those that fly off yield to any others."""
+    counts = [_before_flight(run) for run in runs]
+    stays = [count == len(run.history) for run, count in zip(runs, counts, strict=True)]
+    return [n if stay or not any(stays) else 1 for n, stay in zip(counts, stays, strict=True)]
 
 
 def _places(run: Any) -> Floats:
@@ -182,20 +200,21 @@ def _before_flight(run: Any) -> int:
     """How many recorded iterates come before the run flies off; all of them, if it never does."""
     places = _places(run)
     moves = abs(np.diff(places, axis=0)).max(axis=1)
-    if run.status not in (tw.Status.DIVERGED, tw.Status.EXHAUSTED) or len(moves) < 2:
+    if run.status not in _RUNAWAYS or len(moves) < 2:
         return len(places)
+    defined = np.flatnonzero(np.isfinite(run.history.value)).max(initial=0) + 1
     shrinking = np.flatnonzero(moves[1:] < moves[:-1])
     settled = shrinking[-1] + 2 if len(shrinking) else 1
     reach = np.ptp(places[: settled + 1], axis=0).max()
     distance = abs(places - places[0]).max(axis=1)
     if run.status is tw.Status.EXHAUSTED and distance[-1] < 100 * reach * len(moves):
         return len(places)
-    return max(int(np.argmin(np.append(distance <= 3 * reach, False))), 1)
+    return int(np.clip(np.argmin(np.append(distance <= 3 * reach, False)), 1, defined + 1))
 
 
 def _frame(runs: list[Any]) -> Floats:
     """A box around the iterates, wide enough to show the valley that they are in."""
-    places = np.concatenate([_places(run)[: _before_flight(run)] for run in runs])
+    places = np.concatenate([_places(run)[:n] for run, n in zip(runs, _framed(runs), strict=True)])
     box = np.array([_style.span(column, 0) for column in places.T])
     middle, half = box.mean(axis=1), np.ptp(box, axis=1) / 2
     if len(box) == 2:

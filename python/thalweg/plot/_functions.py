@@ -57,7 +57,7 @@ def function(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['minimum', 'saddle']
     """
-    land = Landscape(f, parameters, bounds)
+    land = Landscape(f, parameters)
     box = land.box(bounds)
     found = tw.critical_points(land.f, box) if critical else []
     ax = _style.axes(ax)
@@ -91,7 +91,7 @@ def surface(
     >>> tw.plot.surface("x^2 - 6*y^2", (-2, 2)).get_zlabel()
     'f(x, y)'
     """
-    land = Landscape(f, parameters, np.zeros((2, 2)))
+    land = Landscape(f, parameters, least=2)
     box = land.box(bounds)
     found = tw.critical_points(land.f, box) if critical else []
     ax = _style.axes(ax, projection="3d")
@@ -103,14 +103,14 @@ def surface(
 
 def draw_curve(ax: Axes, land: Landscape, box: Floats, *, derivative: bool = False) -> None:
     x, y = land.curve(box)
-    shown = _style.bulk(y)
+    shown = land.heights(box)
     ax.plot(x, y, color=_style.INK, linewidth=1.8, label=_text.literal(land.height) * derivative)
     if derivative:
         (name,) = land.names
-        x, slope = Landscape(land.f.partial(name), None).curve(box)
-        ax.plot(x, slope, "--", color=_style.VERMILION, label=_text.literal(f"df/d{name}"))
+        slope = Landscape(land.f.partial(name), None)
+        ax.plot(*slope.curve(box), "--", color=_style.VERMILION, label=_text.literal(f"df/d{name}"))
         ax.axhline(0, color=_style.GREY, linewidth=0.6, zorder=1)
-        shown = np.append(shown, _style.bulk(slope))
+        shown = np.append(shown, slope.heights(box))
     ax.set(xlim=box[0], ylim=_style.span(shown))
     _text.label(ax, land.names[0], land.height, land.title)
     _say_if_undefined(ax, y)
@@ -124,7 +124,7 @@ def draw_levels(ax: Axes, land: Landscape, box: Floats, also: list[float] | None
     if 1 / 3 < width / height < 3:
         ax.set_aspect("equal")  # Only then is the gradient seen to cross the curves squarely.
     _text.label(ax, land.names[0], land.names[1], land.title)
-    heights = levels(z)
+    heights = levels(land.heights(box))
     if not heights.size:
         _say_if_undefined(ax, z, f"{land.height} = {_text.number(np.fmax.reduce(z, axis=None))}")
         return
@@ -136,13 +136,13 @@ def draw_levels(ax: Axes, land: Landscape, box: Floats, also: list[float] | None
     curves = ax.contour(
         x, y, z, heights, colors=_CONTOUR, linewidths=0.7, linestyles="solid", zorder=1
     )
-    names = dict(zip(heights, _text.points(heights), strict=True))
-    ax.clabel(curves, fmt=names, fontsize="x-small", inline_spacing=2, zorder=1.5)
+    names = dict(zip(heights, _text.points(heights.tolist(), 3), strict=True))
+    ax.clabel(curves, fmt=names, fontsize="small", inline_spacing=2, zorder=1.5)
 
 
 def draw_surface(ax: Any, land: Landscape, box: Floats) -> None:
     x, y, z = land.sample(box, 81)
-    low, high = _style.span(_style.bulk(z), 0)
+    low, high = _style.span(land.heights(box), 0.01)
     # Depth sorting would hide a path that lies on the surface behind it.
     ax.computed_zorder = False
     if not np.isnan(z).all():
@@ -153,6 +153,7 @@ def draw_surface(ax: Any, land: Landscape, box: Floats) -> None:
     ax.set(xlim=box[0], ylim=box[1], zlim=(low, high), zlabel=_text.literal(land.height))
     ax.set_box_aspect(None, zoom=0.9)
     ax.locator_params(nbins=5)
+    ax.zaxis.labelpad = 8
     _text.label(ax, land.names[0], land.names[1], land.title)
 
 

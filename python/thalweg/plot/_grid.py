@@ -34,17 +34,22 @@ class Ruler:
             len(ordered) > 2
             and ordered[0] > 0
             and ordered[-1] > 3 * ordered[0]
-            and 2 * _unevenness(np.log(ordered)) < _unevenness(ordered)
+            and 1.5 * _unevenness(np.log(ordered)) < _unevenness(ordered)
         )
         self.centres = np.log10(ordered) if self.logarithmic else ordered
 
     def apply(self, ax: Axes, side: str) -> None:
         """Give the "x" or "y" axis this scale and name."""
-        ax.set(**{f"{side}label": _text.literal(self.name).lstrip()})
+        axis = getattr(ax, f"{side}axis")
+        axis.set_label_text(_text.literal(self.name).lstrip())
         if self.logarithmic:
             ax.set(**{f"{side}scale": "log"})
         elif self.counts:
-            _style.whole_ticks(getattr(ax, f"{side}axis"))
+            _style.whole_ticks(axis)
+        if len(self.centres) < 8 and (np.diff(self.centres) > np.ptp(self.centres) / 14).all():
+            values = self.values[self.order].tolist()
+            axis.set_ticks(values, _text.points(values, 3))
+            axis.set_ticks([], minor=True)
 
     def edges(self) -> Floats:
         """The borders of the cells, half way between their centres on the scale."""

@@ -22,13 +22,13 @@ _FRAMED = {1: 6, 2: 12}
 class Landscape:
     """A function with its parameters held, so that it takes only the variables to draw."""
 
-    def __init__(self, f: Any, parameters: Mapping[str, float] | None, bounds: Any = None) -> None:
+    def __init__(self, f: Any, parameters: Mapping[str, float] | None, least: int = 1) -> None:
         whole = f if isinstance(f, tw.Function) else tw.Function(f)
         held = {k: _gate.number(f"parameters[{k!r}]", v) for k, v in (parameters or {}).items()}
         if unknown := held.keys() - set(whole.variables):
             raise ValueError(f"parameters names {min(unknown)!r}, which is not a variable of f")
         names = tuple(name for name in whole.variables if name not in held)
-        if not names or (len(names) == 1 and np.shape(bounds) == (2, 2)):
+        if len(names) < least:
             raise ValueError(
                 f"f has {_text.counted(len(names), 'variable')}, too few for this picture:"
                 ' name them all, as in thalweg.Function("x^3", variables=("x", "y"))'
@@ -90,24 +90,31 @@ class Landscape:
         grid = np.meshgrid(*(np.linspace(*ends, count or _SAMPLES[self.size]) for ends in box))
         return [*grid, _style.drawable(self.f(*grid))]
 
+    def heights(self, box: Floats) -> Floats:
+        """Sorted samples of the function, without those that a pole sends far off."""
+        count = _SAMPLES[self.size]
+        values, *others = (self.sample(box, n)[-1] for n in (count, count * 3 // 7, count * 2 // 3))
+        ranges = [np.ptp(_style.span(each, 0)) for each in (values, *others)]
+        # The top of a peak is much the same on every grid, but that of a pole is not.
+        steady = max(ranges) < 1.1 * min(ranges)
+        return np.sort(values[~np.isnan(values)] if steady else _style.bulk(values))
+
     def curve(self, box: Floats) -> tuple[Floats, Floats]:
         """The graph of a function of one variable, broken at its poles and jumps."""
         x, y = self.sample(box)
-        slope = abs(self.f.gradient(x)[:, 0])
+        slope, room = self.f.gradient(x)[:, 0], np.ptp(_style.span(self.heights(box), 0))
         with np.errstate(all="ignore"):
-            rise, room = np.diff(y), np.ptp(_style.span(_style.bulk(y), 0))
-            explained = 3 * np.maximum(slope[1:], slope[:-1]) * np.diff(x)
-            against = np.sign(self.f.gradient(x)[:, 0])
-            backwards = (rise * against[1:] < 0) & (rise * against[:-1] < 0)
-            breaks = ((abs(rise) > explained) | backwards) & (abs(rise) > room / 50)
+            rise = np.diff(y)
+            sudden = abs(rise) > 3 * np.maximum(abs(slope[1:]), abs(slope[:-1])) * np.diff(x)
+            backwards = (rise * slope[1:] < 0) & (rise * slope[:-1] < 0)
+        breaks = (sudden | backwards) & (abs(rise) > room / 50)
         # Too many of them are no jumps, but waves finer than the samples.
         at = np.flatnonzero(breaks & (np.count_nonzero(breaks) < len(x) / 20)) + 1
         return np.insert(x, at, x[at]), np.insert(y, at, np.nan)
 
 
-def levels(values: Floats) -> Floats:
+def levels(heights: Floats) -> Floats:
     """Round heights for level curves, closer together where much of the box is nearly flat."""
-    heights = np.sort(_style.bulk(values))
     if not heights.size or heights[-1] - heights[0] <= 1e-13 * abs(heights[-1]) + 1e-280:
         return np.empty(0)
     low, high = heights[0], heights[-1]

@@ -47,8 +47,9 @@ def learning_curve(runs: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
     for run, name in pairs:
         rows = _data.features(X, len(_runs.checked(run, type(first)).weights))
         counts, errors = _errors(run, rows, y)
-        curves.append((counts, errors, name))
-        framed.append(_before_blowing_up(run, errors, 1e3 * errors[0]))
+        end = _before_blowing_up(run, errors, 100 * errors[:1].sum())
+        curves.append((counts[: end + 1], errors[: end + 1], name))
+        framed.append(errors[:end])
     ax = _style.axes(ax)
     if isinstance(first, tw.PerceptronRun):
         framed.append(np.zeros(1))
@@ -58,7 +59,7 @@ def learning_curve(runs: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
             with np.errstate(over="ignore"):
                 floor = _style.drawable([np.mean((targets - best.predict(rows)) ** 2) / 2])
             # An exact fit leaves only rounding, far below anything that the runs reach.
-            if floor[0] > 1e-6 * np.fmin.reduce(np.concatenate(framed)):
+            if floor[0] > 1e-6 * np.fmin.reduce(np.concatenate(framed), initial=np.inf):
                 ax.axhline(floor[0], color=_style.INK, ls="--", lw=1.2, label="least squares")
                 framed.append(floor)
     neurons = isinstance(first, tw.NeuronRun)
@@ -86,14 +87,14 @@ def weights(run: Any, *, ax: Axes | None = None, names: Sequence[str] | None = N
     if len(named) > 11:
         named = [""] * len(named)
     table = np.column_stack([slopes, bias])
-    sizes = abs(table[table != 0])
+    sizes = abs(table).max(axis=1)
+    end = _before_blowing_up(run, sizes, 100 * sizes[sizes > 0][:2].max(initial=0))
     ax = _style.axes(ax)
-    curves = [(counts, *pair) for pair in zip(table.T, [*named, "bias"], strict=True)]
-    framed = _before_blowing_up(run, table, 100 * sizes[: table.shape[1]].max(initial=0))
-    draw_progress(ax, curves, framed, decades=np.inf)
+    lines = zip(table[: end + 1].T, [*named, "bias"], strict=True)
+    draw_progress(ax, [(counts[: end + 1], *line) for line in lines], table[:end], decades=np.inf)
     ax.lines[-1].set(color=_style.INK, linestyle="--")
     _text.label(ax, "iteration", "value", _text.ending(run))
-    _style.legend(ax)
+    _style.legend(ax, beside=len(named) > 2)
     return ax
 
 
@@ -136,9 +137,10 @@ def tracking(
         along = along[past.row]
     titles = (name, "target") if names is None else _data.names(names, None, None, 1)
     ax = _style.axes(ax)
-    order = np.argsort(along, kind="stable")
-    shown = order[_runs.spread(len(order), _style.CROWD // 2)]
     low, high = _style.span(past.target, 1.0)
+    end = _before_blowing_up(run, abs(past.output - low / 2 - high / 2), 10 * (high - low))
+    order = np.argsort(along[: end + 1], kind="stable")
+    shown = order[_runs.spread(len(order), _style.CROWD // 2)]
     output = np.clip(past.output[shown], 1e3 * (low - high) + low, 1e3 * (high - low) + high)
     _style.dots(ax, along, past.target, color=_style.BLUE, label="observed")
     ax.plot(along[shown], output, color=_style.VERMILION, label="predicted before each update")
@@ -168,5 +170,7 @@ def _errors(run: Any, rows: Floats, y: Any) -> tuple[Any, Floats]:
     return counts[chosen], np.array(errors)
 
 
-def _before_blowing_up(run: Any, values: Floats, limit: float) -> Floats:
-    return values[abs(values) <= limit] if run.status is tw.Status.DIVERGED else values.ravel()
+def _before_blowing_up(run: Any, sizes: Floats, limit: float) -> int:
+    """How many of the sizes come before a run that diverged first passes the limit."""
+    calm = sizes <= limit if run.status is tw.Status.DIVERGED else np.ones(len(sizes), bool)
+    return int(np.argmin(np.append(calm, False)))

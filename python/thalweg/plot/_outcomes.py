@@ -1,4 +1,4 @@
-"""Sorts the cells of a sweep by how their runs ended, and gives each outcome a name and a colour."""
+"""Sorts the cells of a sweep by how their runs ended, and names and colours each outcome."""
 
 from typing import Any, NamedTuple
 
@@ -15,15 +15,15 @@ from thalweg.plot import _attractors, _style, _text
 
 #: From few iterations to many. The middle one stands for the ramp in a legend.
 _POINT_RAMPS = (
-    ("#DDF0FB", "#2F8FCB", "#08295A"),
-    ("#FFF2CC", "#EE9A1C", "#8A2E00"),
-    ("#DCF5E6", "#12A07A", "#023D33"),
-    ("#FBE0E0", "#D6504A", "#5E0B14"),
-    ("#F6F6CF", "#A9A832", "#44430A"),
-    ("#E9E4FA", "#7B6BCB", "#261A66"),
+    ("#E6F4FC", "#3594CF", "#0A3470"),
+    ("#FFF5D6", "#F09E20", "#9A3A00"),
+    ("#DCF5E6", "#1FAE88", "#04564A"),
+    ("#FCE8F2", "#D283AF", "#7C2455"),
+    ("#FDFCDC", "#DDD23A", "#6E6808"),
+    ("#FDE2DA", "#D8492B", "#6A1208"),
 )
-_DIVERGED_RAMP = ("#5B5F68", "#2E3138", "#050506")
-_CYCLE_COLOURS = ("#7B2F7D", "#D983B8", "#4A3FA0", "#A6DDCF", "#F0E442")
+_DIVERGED_RAMP = ("#8A909C", "#2A2D35", "#000000")
+_CYCLE_COLOURS = ("#5F3A96", "#C9A0DC", "#A61C3C", "#8FD9C7", "#F3E55B")
 _OTHER_CYCLES = "#9A8F86"
 _KIND_COLOURS = {Kind.MAXIMUM: "#FF3B30", Kind.SADDLE: "#00E0E0", Kind.NONE: "#8FD14F"}
 _STALLED = "#C2B280"
@@ -56,15 +56,17 @@ class Outcomes:
             self.codes.flat[cells] = len(self.listed)
             self.listed.append(Outcome(name, colours))
 
-    def swatches(self) -> list[Any]:
+    def swatches(self, *, shaded: bool) -> list[Any]:
         """One entry for each name, with all the colours that go by it."""
-        return [
-            Container(
-                [Patch(facecolor=o.colour, lw=0) for o in self.listed if o.name == name],
-                label=_text.literal(name),
-            )
-            for name in dict.fromkeys(outcome.name for outcome in self.listed)
-        ]
+        entries = []
+        for name in dict.fromkeys(outcome.name for outcome in self.listed):
+            alike = [outcome for outcome in self.listed if outcome.name == name]
+            colours: Any = [outcome.colour for outcome in alike]
+            if shaded and len(alike) == 1 < len(alike[0].colours):
+                colours = alike[0].shades(11)[2:-1]
+            patches = [Patch(facecolor=colour, lw=0, antialiased=False) for colour in colours]
+            entries.append(Container(patches, label=_text.literal(name)))
+        return entries
 
 
 def of_runs(grid: tw.Sweep) -> Outcomes:
@@ -110,7 +112,7 @@ def _add_points(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats) 
     kinds = np.asarray(grid.kind).ravel()[cells]
     numbers, gap = _attractors.end_points(grid, cells, x)
     names = _attractors.cell(grid, cells[0]).variables
-    subject = names[0] if len(names) == 1 else ""
+    subject = f"{names[0]} = " if len(names) == 1 else ""
     # Runs settle in these from a whole region of starts, so each has a colour of its own.
     attracting = (kinds == Kind.MINIMUM) | (kinds == Kind.DEGENERATE)
     present = np.flatnonzero(np.bincount(numbers[attracting]))
@@ -135,17 +137,20 @@ def _add_points(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats) 
             outcomes.add(cells[group], name, colour)
 
 
-def _places(groups: list[Floats], gap: Any, subject: str) -> list[str]:
+def _places(groups: list[Floats], gap: float, subject: str) -> list[str]:
     """Where each group of end points lies: at one point, or along a stretch."""
+
+    def clean(point: Floats) -> Floats:
+        return np.where(abs(point) <= gap / 2, 0, point)
+
     ends = [(group.min(axis=0), group.max(axis=0)) for group in groups]
-    middles = [np.where(abs(low + high) <= gap, 0, (low + high) / 2) for low, high in ends]
+    middles = _text.points([clean(low / 2 + high / 2) for low, high in ends])
     return [
-        f"at {subject} = {middle}" if subject and sharp
-        else f"at {middle}" if sharp
-        else f"between {_text.point(low)} and {_text.point(high)}"
-        for middle, (low, high) in zip(_text.points(middles), ends, strict=True)
-        for sharp in [(high - low).max() <= 4 * gap]
-    ]  # fmt: skip
+        f"at {subject}{middle}"
+        if (high - low).max() <= 4 * gap
+        else f"from {subject}{_text.point(clean(low))} to {_text.point(clean(high))}"
+        for middle, (low, high) in zip(middles, ends, strict=True)
+    ]
 
 
 def _add_cycles(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats | None) -> None:
@@ -161,7 +166,7 @@ def _add_cycles(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats |
         members, name = cells[periods == period], f"cycle of period {period:,}"
         split = None if x is None or period > 64 else _attractors.cycles(grid, members, x)
         if split and len(groups) + len(split[1]) <= room:
-            for number, centre in enumerate(_text.points(split[1])):
+            for number, centre in enumerate(_text.points(split[1], 2)):
                 groups.append((period, f"{name} around {centre}", members[split[0] == number]))
         else:
             groups.append((period, name, members))

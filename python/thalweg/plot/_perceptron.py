@@ -70,7 +70,7 @@ def perceptron(
             markersize=12, mfc="none", mec=_style.INK, mew=0.8, label="misclassified",
         )  # fmt: skip
     right = np.count_nonzero(~scene.wrong)
-    ax.set_title(ax.get_title() or f"{_text.ending(run)}\n{right:,} of {len(scene.wrong):,} right")
+    _text.entitle(ax, f"{_text.ending(run)}, {right:,} of {len(scene.wrong):,} right")
     _style.legend(ax, beside=True)
     return ax
 
@@ -85,7 +85,7 @@ class Scene:
         *columns, target = _data.names(names, X, y, self.count)
         sums = run.decision_function(rows)
         self.wrong = ~np.isfinite(sums) | ((sums >= run.threshold) != high)
-        self.ax = ax = _style.axes(ax, (7.6, 4.8))
+        self.ax = ax = _style.axes(ax)
         classes = [str(name) for name in run.classes.tolist()]
         if self.count == 2:
             self.places = _style.drawable(rows)
@@ -109,7 +109,9 @@ class Scene:
             region = Polygon(np.empty((0, 2)), facecolor=colour, alpha=0.13, zorder=0)
             self.regions.append(region)
             ax.add_artist(region)
-        (self.separator,) = ax.plot([], [], color=_style.INK, lw=2, zorder=4, label="separator")
+        (self.separator,) = ax.plot(
+            [], [], color=_style.INK, lw=2, zorder=2.5 if len(rows) < 5000 else 4, label="separator"
+        )
 
     def show(self, weights: Floats, bias: float) -> None:
         line, *sides = self.divide(weights, bias)

@@ -94,7 +94,7 @@ class Scene:
         *columns, target = _data.names(names, X, y, count)
         self.ax = ax = _style.axes(ax)
         self.flat = count == 1
-        self.heights = [self.targets]
+        self.heights = [np.array(_style.span(self.targets, 0))]
         ends = _style.span(self.rows if self.flat else self.targets)
         self.along = np.linspace(*ends, 401)
         ax.set_xlim(ends)
@@ -131,7 +131,7 @@ class Scene:
 
     def finish(self, title: str, *, beside: bool = False) -> None:
         self.ax.set_ylim(_style.span(np.concatenate(self.heights)))
-        self.ax.set_title(self.ax.get_title() or title)
+        _text.entitle(self.ax, title)
         _style.legend(self.ax, beside=beside)
 
 

@@ -9,7 +9,7 @@ import thalweg as tw
 from thalweg._gate import Floats, Integers
 from thalweg.plot import _text
 
-#: More runs than this share the legend's entries, which name only some of them.
+#: Of more runs than this, the legend names only some.
 _NAMED = 12
 
 
@@ -38,9 +38,9 @@ def labelled(runs: Any, *kinds: type) -> list[tuple[Any, str]]:
     for run in listed:
         history(run)
     names = list(runs) if isinstance(runs, Mapping) else _differences(listed)
-    named = spread(len(listed), _NAMED)
+    named = spread(len(listed), _NAMED).tolist()
     return [
-        (run, f"{_text.literal(name)}: {_text.ending(run)}" if index in named else "")
+        (run, ": ".join(filter(None, [_text.literal(name), _text.ending(run)])) * (index in named))
         for index, (run, name) in enumerate(zip(listed, names, strict=True))
     ]
 
@@ -54,7 +54,7 @@ def _differences(runs: list[Any]) -> list[str]:
     }
     words = [word for word, values in settings.items() if len(set(values)) > 1] or [*settings][:1]
     names = [" ".join(f"{word} {settings[word][i]}" for word in words) for i in range(len(runs))]
-    if all(names) and len(set(names)) == len(names):
+    if len(set(names)) == len(names):
         return names
     return [f"run {index + 1}" for index in range(len(runs))]
 

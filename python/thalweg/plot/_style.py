@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakSet
 
 import matplotlib as mpl
 import numpy as np
@@ -18,7 +19,7 @@ from thalweg._gate import Floats
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, YELLOW = "#E69F00", "#56B4E9", "#F0E442"
-INK, GREY, PALE = "#22252A", "#70757D", "#DCDDE0"
+INK, GREY, PALE = "#22252A", "#70757D", "#E0E1E4"
 
 _SERIES = (VERMILION, BLUE, GREEN, PINK, ORANGE, SKY)
 #: Matplotlib's own arithmetic overflows on coordinates much beyond this.
@@ -26,15 +27,20 @@ _LARGEST = 1e290
 #: From this many points on, marks are drawn as pixels in vector files, and no legend is fitted
 #: between them.
 CROWD = 20_000
-WIDE = (9.0, 5.2)
+#: The left, bottom, width and height of a colour bar, as shares of its axes.
+_BAR = (1.025, 0.0, 0.04, 1.0)
+#: Figures made here, which may still grow to hold a legend beside their axes.
+_GROWING: WeakSet[Any] = WeakSet()
 
 
-def axes(ax: Axes | None, size: tuple[float, float] | None = None, **kind: Any) -> Axes:
+def axes(ax: Axes | None, **kind: Any) -> Axes:
     """The caller's axes, or those of a new figure."""
     if ax is None:
         from matplotlib import pyplot
 
-        return pyplot.figure(figsize=size, layout="constrained").add_subplot(**kind)
+        figure = pyplot.figure(layout="constrained" if kind else "compressed")
+        _GROWING.add(figure)
+        return figure.add_subplot(**kind)
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, not {ax!r:.60}")
     if (ax.name == "3d") != bool(kind):
@@ -73,14 +79,14 @@ def span(values: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
     return low - room, high + room
 
 
-def bulk(values: Floats) -> Floats:
+def bulk(values: Floats, percent: float = 2) -> Floats:
     """The drawable values, less any few that are so far out as to flatten the rest."""
     array = drawable(values)
     array = array[~np.isnan(array)]
     if array.size < 50:
         return array
-    low, high = np.percentile(array, [2, 98])
-    if high == low or np.ptp(array) < 8 * (high - low):
+    low, high = np.percentile(array, [percent, 100 - percent])
+    if high == low or np.ptp(array) < 3 * (high - low):
         return array
     return array[(array >= low - (high - low) / 2) & (array <= high + (high - low) / 2)]
 
@@ -123,12 +129,14 @@ def legend(
         return
     place: dict[str, Any] = {"loc": "best", "framealpha": 0.92, "edgecolor": PALE}
     points = sum(np.size(line.get_xdata()) for line in ax.lines)
-    beside = beside or bar is not None or len(handles) > 6 or points > CROWD
+    beside = beside or bar is not None or len(handles) > 5 or points > CROWD or ax.name == "3d"
     if beside:
-        gap = ScaledTranslation(0.75 if bar else 0.08, 0, ax.figure.dpi_scale_trans)
+        gap = ScaledTranslation(
+            0.75 if bar else 0.5 if ax.name == "3d" else 0.08, 0, ax.figure.dpi_scale_trans
+        )
         place = {
             "loc": "upper left",
-            "bbox_to_anchor": (bar_edge(bar), 1),
+            "bbox_to_anchor": (_BAR[0] + _BAR[2] if bar else 1, 1),
             "bbox_transform": ax.transAxes + gap,
             "borderaxespad": 0,
             "frameon": False,
@@ -148,24 +156,21 @@ def legend(
         _make_room(ax, made)
 
 
-_BAR = (1.025, 0.0, 0.04, 1.0)
-
-
 def colour_bar(ax: Axes) -> Axes:
     """Narrow axes that stay at the right of `ax`."""
     return ax.inset_axes(_BAR)
 
 
-def bar_edge(bar: Axes | None) -> float:
-    return _BAR[0] + _BAR[2] if bar else 1.0
-
-
 def _make_room(ax: Axes, outside: Artist | None) -> None:
-    """Narrow the axes for what stands beside them, where no layout engine will."""
-    if outside is None or ax.figure.get_layout_engine() is not None:  # type: ignore[union-attr]
+    """Widen a new figure for what stands beside the axes, or narrow the axes in the caller's."""
+    figure: Any = ax.figure
+    if outside is None or (extent := outside.get_tightbbox()) is None:
         return
-    extent, box = outside.get_tightbbox(), ax.get_position(original=True)
-    if extent is not None:
-        share = max(0.4, 1 - (extent.x1 - ax.bbox.x1) / ax.bbox.width)
-        ax.set_position((box.x0, box.y0, box.width * min(share, 1), box.height))
+    overhang = max(extent.x1 - ax.bbox.x1, 0)
+    if figure in _GROWING:
+        _GROWING.discard(figure)
+        figure.set_figwidth(figure.get_figwidth() + 0.9 * overhang / figure.dpi)
+    elif figure.get_layout_engine() is None:
+        box, share = ax.get_position(original=True), max(0.4, 1 - overhang / ax.bbox.width)
+        ax.set_position((box.x0, box.y0, box.width * share, box.height))
         ax.set_in_layout(True)

@@ -1,7 +1,7 @@
 """Labels and titles. Whatever a caller wrote passes through `literal`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,18 @@ def label(ax: Axes, x: object, y: object, title: str | None = None) -> None:
     """Name the axes, and give them a title unless they have one."""
     ax.set_xlabel(literal(x).lstrip())
     ax.set_ylabel(literal(y).lstrip())
-    if title and not ax.get_title():
-        ax.set_title(literal(title).lstrip())
+    if title:
+        entitle(ax, title)
+
+
+def entitle(ax: Axes, title: str) -> None:
+    if not ax.get_title():
+        ax.set_title(literal(title).lstrip(), **({"size": "medium"} if len(title) > 45 else {}))
 
 
 def number(value: float, digits: int = 4) -> str:
-    return f"{value + 0.0:.{digits}g}".replace("-", MINUS)
+    rounded = float(f"{value:.{digits}g}") + 0.0
+    return f"{rounded:.{max(digits, 6)}g}".replace("-", MINUS)
 
 
 def point(values: Any, digits: int = 4) -> str:
@@ -44,26 +50,23 @@ def point(values: Any, digits: int = 4) -> str:
     return parts[0] if len(parts) == 1 else f"({', '.join(parts[:3] + ['…'] * (len(parts) > 3))})"
 
 
-def points(rows: Iterable[Any]) -> list[str]:
+def points(rows: Sequence[Any], digits: int = 4) -> list[str]:
     """Each point, with as many digits as it takes to tell those that differ apart."""
-    listed = [tuple(np.ravel(row)[:3]) for row in rows]
-    whole = [np.ravel(row) for row in rows]
-    digits = 4
-    while len({point(row, digits) for row in listed}) < len(set(listed)) and digits < 17:
+    different = len({point(row, 17) for row in rows})
+    while len({point(row, digits) for row in rows}) < different:
         digits += 1
-    return [point(row, digits) for row in whole]
+    return [point(row, digits) for row in rows]
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def ending(run: Any) -> str:
     """How a run ended, in a few words."""
     if run.status is Status.CYCLE:
         return f"cycle of period {run.period:,}"
-    word = "not settled" if run.status is Status.EXHAUSTED else run.status.name.lower()
-    return f"{word} after {counted(run.iterations, 'iteration')}"
+    return f"{run.status.name.lower()} after {counted(run.iterations, 'iteration')}"
 
 
 def formula(f: Function, parameters: Mapping[str, float]) -> str | None:
