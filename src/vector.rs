@@ -35,6 +35,22 @@ pub trait Vector<S: Simd>:
     fn bits(mask: Self::Mask) -> u64;
 
     #[inline(always)]
+    fn add_to(self, simd: S, memory: &mut [f64]) {
+        (Self::load(simd, memory) + self).store(memory);
+    }
+
+    /// Stores the lanes where the mask is set, which should usually be all: a masked store is very
+    /// slow on some CPUs.
+    #[inline(always)]
+    fn store_where(self, simd: S, mask: Self::Mask, to: &mut [f64]) {
+        if Self::bits(mask) == first_lanes(Self::LANES) {
+            self.store(to);
+        } else {
+            Self::select(mask, self, Self::load(simd, to)).store(to);
+        }
+    }
+
+    #[inline(always)]
     fn finite(self, simd: S) -> Self::Mask {
         self.abs().lt(Self::splat(simd, f64::INFINITY))
     }

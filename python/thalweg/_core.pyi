@@ -6,7 +6,7 @@ from typing import Any, Self, final
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg._problem import Target
+from thalweg._problem import Recording, Target
 
 _Floats = NDArray[np.float64]
 #: One number, or an array with a dimension for each axis of the grid and then one run's item.
@@ -24,7 +24,6 @@ __all__ = [
     "least_squares_predict",
     "machine",
     "set_backend",
-    "shuffled",
     "sums",
 ]
 __version__: str
@@ -60,6 +59,7 @@ def descend(
     tol: _Given,
     budgets: _Counts,
     target: Target | None = None,
+    recording: Recording | None = None,
 ) -> tuple[list[float], float, float, int, int, int]:
     """Fill the target, or give one run's x, value, gradient norm, iterations, status and period.
 
@@ -75,6 +75,7 @@ def learn(
     seed: _Counts,
     budgets: _Counts,
     target: Target | None = None,
+    recording: Recording | None = None,
 ) -> tuple[Any, ...]:
     """Fill the target, or give one run's weights, bias, score, iterations, updates, status, period.
 
@@ -83,8 +84,8 @@ def learn(
     margin, or `tol` and 0.
     """
 
-def sums(x: _Floats, weights: _Floats) -> _Floats:
-    """A column of each row's products with the weights (one set, or one for each row), summed."""
+def sums(x: _Floats, weights: Sequence[float]) -> _Floats:
+    """A column of each row's products with the weights, summed."""
 
 def largest_norms(stack: _Floats) -> list[float]:
     """For each data set, the largest sum of squares of any row."""

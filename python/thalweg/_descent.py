@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from thalweg import _core, _gate
 from thalweg._function import Function, Objective, objective
 from thalweg._gate import Floats
-from thalweg._history import History, recorded, spacing
-from thalweg._problem import STATUSES, Problem, Result, Target, snapshots
+from thalweg._history import History, spacing
+from thalweg._problem import STATUSES, Problem, Recording, Result, Target
 from thalweg._status import Kind, Status
 
 #: Compared by identity, to tell a budget that the caller left alone from one that they chose.
@@ -81,6 +81,7 @@ class Descent(Problem):
         "period": np.int64,
     }
     VECTOR: ClassVar = ("x", "coordinate")
+    FIRST: ClassVar = 0
 
     f: Objective
     start: list[Any]
@@ -133,16 +134,17 @@ class Descent(Problem):
     def budget(self) -> Any:
         return self.max_iterations
 
-    def solve(self, budgets: Any, target: Target | None = None) -> tuple[Any, ...]:
+    def solve(
+        self, budgets: Any, target: Target | None = None, recording: Recording | None = None
+    ) -> tuple[Any, ...]:
         inputs = [*self.start, *self.parameters, self.step]
-        return _core.descend(self.f.program, inputs, self.tol, budgets, target)
+        return _core.descend(self.f.program, inputs, self.tol, budgets, target, recording)
 
-    def record(self, iterations: int, every: int) -> History:
-        size = len(self.f.variables)
-        counts = recorded(0, iterations, every, 3 + 2 * size + len(self.parameters))
-        x = np.empty((len(counts), size))
-        self.solve(counts, snapshots(x=x))
-        return self.table(counts, x, self.f.program.evaluate_rows(self.inputs_at(x)))
+    def record_width(self) -> int:
+        return len(self.f.variables)
+
+    def history(self, iterations: _gate.Integers, table: Floats) -> History:
+        return self.table(iterations, table, self.f.program.evaluate_rows(self.inputs_at(table)))
 
     def inputs_at(self, x: Floats) -> Floats:
         """The objective's inputs for each row of `x`."""

@@ -126,16 +126,21 @@ def spacing(history: Any) -> int:
     return int(history) if isinstance(history, bool | np.bool_) else gate.count("history", history)
 
 
-def recorded(first: int, last: int, every: int, floats_per_row: int) -> gate.Integers:
-    """The multiples of `every` from iteration `first` (0 or 1) on, and the `last` iteration."""
-    multiples = last // every + 1 - first
+def recorded(first: int, last: int, every: int, floats_per_row: int = 1) -> int:
+    """How many `multiples` there are, or a `MemoryError` if a row for each cannot fit."""
+    rows = last // every + 1 - first + (last % every > 0)
     ensure_room(
-        8 * multiples * floats_per_row,
-        f"a history of {multiples:,} rows",
+        8 * rows * floats_per_row,
+        f"a history of {rows:,} rows",
         "record every k-th iteration with history=k, or lower the budget",
     )
-    iterations = np.arange(first, first + multiples + (last % every > 0), dtype=np.int64)
+    return rows
+
+
+def multiples(first: int, last: int, every: int) -> gate.Integers:
+    """The multiples of `every` from iteration `first` (0 or 1) on, and the `last` iteration."""
+    iterations = np.arange(first, first + recorded(first, last, every), dtype=np.int64)
     if every > 1:
-        iterations[:multiples] *= every
-        iterations[multiples:] = last
+        iterations[:-1] *= every
+        iterations[-1:] = last
     return iterations

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from thalweg import _core, _gate
 from thalweg._gate import MAX_COUNT, Floats, Integers
-from thalweg._history import History, recorded
-from thalweg._problem import Problem, Result, snapshots
+from thalweg._history import History
+from thalweg._problem import Problem, Result
 
 #: A shuffled order is kept in 32 bits.
 _LONGEST_SHUFFLE = 2**32 - 1
@@ -18,6 +18,7 @@ _LONGEST_SHUFFLE = 2**32 - 1
 @dataclass(slots=True)
 class Learning(Problem):
     VECTOR: ClassVar = ("weights", "feature")
+    FIRST: ClassVar = 1
 
     X: Any
     y: Any
@@ -54,25 +55,12 @@ class Learning(Problem):
         """The model's answer to each sum."""
         raise NotImplementedError
 
-    def record(self, iterations: int, every: int) -> History:
-        counts = recorded(1, iterations, every, 8 + 2 * self.features)
-        weights, bias = np.empty((len(counts), self.features)), np.empty(len(counts))
-        before = counts - 1
-        self.solve_for_history(before, weights, bias)
-        if self.shuffle:
-            _core.shuffled(before, self.rows, self.seed)
-        elif iterations > self.rows:
-            before %= self.rows
-        # One plain pass, as in tracking, reads the rows where they lie.
-        in_place = every == 1 and iterations <= self.rows and not self.shuffle
-        X = self.X[:iterations] if in_place else self.X.take(before, axis=0)
-        sums = weighted_sums(X, weights, bias)
-        return self.table(counts, before, weights, bias, sums, self.outputs(sums))
+    def record_width(self) -> int:
+        return self.features + 3
 
-    def solve_for_history(self, budgets: Integers, weights: Floats, bias: Floats) -> None:
-        """Fill in the running weights and bias after each budget."""
-        if len(budgets):
-            self.solve(budgets, snapshots(weights=weights, bias=bias))
+    def history(self, iterations: Integers, table: Floats) -> History:
+        weights, bias, sums, row = table[:, :-3], table[:, -3], table[:, -2].copy(), table[:, -1]
+        return self.table(iterations, row.astype(np.int64), weights, bias, sums, self.outputs(sums))
 
     def table(
         self,
@@ -128,14 +116,6 @@ def common(
     )
 
 
-def weighted_sums(X: Floats, weights: Floats, bias: float | Floats) -> Floats:
-    """Each row's sum, with the bits that a run gives it."""
-    sums = _core.sums(X, weights)[:, 0]
-    with np.errstate(all="ignore"):
-        sums += bias
-    return sums
-
-
 class Model(Result):
     """A result that has weights and a bias."""
 
@@ -144,4 +124,7 @@ class Model(Result):
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The weighted sum of each row of `X`, bias included."""
-        return weighted_sums(_gate.new_rows(X, len(self.weights)), self.weights, self.bias)
+        sums = _core.sums(_gate.new_rows(X, len(self.weights)), self.weights.tolist())[:, 0]
+        with np.errstate(all="ignore"):
+            sums += self.bias
+        return sums

@@ -14,7 +14,7 @@ from thalweg._function import Function, Objective
 from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._learning import Learning, Model, common
-from thalweg._problem import STATUSES, Target
+from thalweg._problem import STATUSES, Recording, Target
 from thalweg._status import Status
 
 #: The share of its own error that the "auto" step removes from the longest row. At 2 a run can
@@ -143,12 +143,16 @@ class Neuron(Learning):
             )
         return steps
 
-    def solve(self, budgets: Any, target: Target | None = None) -> tuple[Any, ...]:
+    def solve(
+        self, budgets: Any, target: Target | None = None, recording: Recording | None = None
+    ) -> tuple[Any, ...]:
         program = None if self.activation is None else self.activation.program
         model = (self.rule, program, self.fit_bias, self.shuffle)
         initial = [*self.initial_weights, self.initial_bias]
         settings = (self.step, self.tol, 0.0)
-        fields = _core.learn(model, self.X, self.y, initial, settings, self.seed, budgets, target)
+        fields = _core.learn(
+            model, self.X, self.y, initial, settings, self.seed, budgets, target, recording
+        )
         return fields[:4] + fields[5:]  # A neuron does not count its updates.
 
     def outputs(self, sums: Floats) -> Floats:

@@ -1,17 +1,17 @@
 """The perceptron, reading its rows in a circle."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from thalweg import _core, _gate
-from thalweg._gate import Floats, Integers
+from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._labels import Labels
 from thalweg._learning import Learning, Model, common
-from thalweg._problem import STATUSES, Target
+from thalweg._problem import STATUSES, Recording, Target
 from thalweg._status import Status
 
 Keep = Literal["last", "average", "best"]
@@ -139,14 +139,15 @@ class Perceptron(Learning):
             _gate.frozen(labels.classes),
         )
 
-    def solve(self, budgets: Any, target: Target | None = None) -> tuple[Any, ...]:
+    def solve(
+        self, budgets: Any, target: Target | None = None, recording: Recording | None = None
+    ) -> tuple[Any, ...]:
         model = (self.keep, None, self.fit_bias, self.shuffle)
         initial = [*self.initial_weights, self.initial_bias]
         settings = (self.step, self.threshold, self.margin)
-        return _core.learn(model, self.X, self.y, initial, settings, self.seed, budgets, target)
-
-    def solve_for_history(self, budgets: Integers, weights: Floats, bias: Floats) -> None:
-        Learning.solve_for_history(replace(self, keep="last"), budgets, weights, bias)
+        return _core.learn(
+            model, self.X, self.y, initial, settings, self.seed, budgets, target, recording
+        )
 
     def outputs(self, sums: Floats) -> Floats:
         return np.where(np.isfinite(sums), sums >= self.threshold, np.nan)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg import _gate as gate
-from thalweg._history import History
+from thalweg._history import History, multiples, recorded
 from thalweg._status import ConvergenceWarning, Status
 
 STATUSES = tuple(Status)
@@ -27,10 +27,11 @@ class Target(NamedTuple):
     progress: Callable[[int], object] | None = None
 
 
-def snapshots(**fields: NDArray[Any]) -> Target:
-    """The target for one run, with a row of each field for each of its budgets."""
-    count = len(next(iter(fields.values())))
-    return Target((), (), np.arange(count, dtype=np.uintp), fields)
+#: A table for the core to fill, the iterations between its rows, and the last iteration.
+Recording = tuple[gate.Floats, int, int]
+
+#: A run this long may be recorded as it goes, in a table of up to so many floats.
+_LONG_RUN, _ROOMY_TABLE = 2**12, 2**25
 
 
 @dataclass(slots=True)
@@ -49,6 +50,9 @@ class Problem:
     #: The field that is a vector, and the name of its own axis.
     VECTOR: ClassVar[tuple[str, str]]
 
+    #: The first iteration that a history has.
+    FIRST: ClassVar[int]
+
     #: `pose(gate, **arguments)` checks the public function's arguments. `gate` is `thalweg._gate`,
     #: or the sweeps' gate, which lets axes through.
     pose: ClassVar[Callable[..., Self]]
@@ -65,12 +69,18 @@ class Problem:
         """The most iterations that each run may make."""
         raise NotImplementedError
 
-    def solve(self, budgets: Any, target: Target | None = None) -> tuple[Any, ...]:
+    def solve(
+        self, budgets: Any, target: Target | None = None, recording: Recording | None = None
+    ) -> tuple[Any, ...]:
         """Run the core: into `target`, or else once, giving the fields."""
         raise NotImplementedError
 
-    def record(self, iterations: int, every: int) -> History:
-        """The history of the single run, which is known to make this many iterations."""
+    def record_width(self) -> int:
+        """The floats that the core records for an iteration."""
+        raise NotImplementedError
+
+    def history(self, iterations: gate.Integers, table: gate.Floats) -> History:
+        """The history of the single run, from what the core recorded at these iterations."""
         raise NotImplementedError
 
     def result(self, fields: tuple[Any, ...], history: History | None) -> Any:
@@ -83,9 +93,21 @@ class Problem:
 
     def run(self, every: int) -> Any:
         """Make the single run in the core, recording every so many iterations."""
-        fields = self.solve(self.budget())
-        iterations = fields[3]
-        return self.result(fields, self.record(iterations, every) if every else None)
+        budget = self.budget()
+        if not every:
+            return self.result(self.solve(budget), None)
+        # A history is sized by making the run first, unless a table for the whole budget is
+        # modest and the run is seen to be a long one. Pages that it never reaches cost nothing.
+        width = self.record_width()
+        roomy = every == 1 and budget * width <= _ROOMY_TABLE
+        trial = min(budget, _LONG_RUN) if roomy else budget
+        last = self.solve(trial)[3]
+        last = budget if last == trial else last
+        table = np.empty((recorded(self.FIRST, last, every, 2 * width + 4), width))
+        fields = self.solve(budget, None, (table, every, last))
+        iterations = multiples(self.FIRST, fields[3], every)
+        table.resize((len(iterations), width), refcheck=False)
+        return self.result(fields, self.history(iterations, table))
 
     def warn(self, run: Any, *, chose_budget: bool) -> None:
         """Warn the caller of the public function, if the run calls for it."""

@@ -1,5 +1,7 @@
 //! NumPy arrays in and out.
 
+use std::num::NonZero;
+
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
 use numpy::{PyArray2, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
@@ -102,3 +104,6 @@ impl<'py, T: numpy::Element + Element + Default> Field<'py, T> {
         self.values().first().copied().unwrap_or_default()
     }
 }
+
+/// A single run's history: the table to fill, the iterations between rows, and the last iteration.
+pub type Recording<'py> = (PyReadwriteArrayDyn<'py, f64>, NonZero<u64>, u64);

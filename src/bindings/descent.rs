@@ -2,14 +2,15 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Field, Given, Target, grid};
+use super::arrays::{Field, Given, Recording, Target, grid};
 use super::program::Program;
 use super::released;
 use crate::descent::{self, Descent, Fields};
+use crate::sweep::{Column, Log};
 
 /// Fills the target's arrays or, without one, returns a single run's fields.
 #[pyfunction]
-#[pyo3(signature = (objective, inputs, tol, budgets, target=None))]
+#[pyo3(signature = (objective, inputs, tol, budgets, target=None, recording=None))]
 pub fn descend(
     py: Python,
     objective: &Program,
@@ -17,6 +18,7 @@ pub fn descend(
     tol: Given<f64>,
     budgets: Given<i64>,
     target: Option<Target>,
+    mut recording: Option<Recording>,
 ) -> PyResult<(Vec<f64>, f64, f64, i64, i8, i64)> {
     let (target, tape) = (target.as_ref(), objective.map.tape());
     let mut x = Field::new(target, "x", tape.outputs.len() - 1)?;
@@ -26,6 +28,12 @@ pub fn descend(
     let mut status = Field::new(target, "status", 1)?;
     let mut period = Field::new(target, "period", 1)?;
     let mut grid = grid(target)?;
+    let table = recording
+        .as_mut()
+        .map(|(table, every, last)| {
+            table.as_slice_mut().map(|table| (Column::new(table), every.get(), *last))
+        })
+        .transpose()?;
     let job = Descent {
         objective: &objective.map,
         step: objective.step.get_or_init(|| descent::step(tape)),
@@ -33,6 +41,7 @@ pub fn descend(
         tol: tol.on(&mut grid)?,
         budgets: budgets.on(&mut grid)?,
         grid,
+        log: table.as_ref().map(|(table, every, last)| Log::new(table, 0, *every, *last)),
         out: Fields {
             x: x.column()?,
             value: value.column()?,

@@ -1,23 +1,22 @@
 //! The perceptron and the neuron.
 
 use numpy::prelude::*;
-use numpy::{
-    PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn, PyReadwriteArray1,
-};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use super::arrays::{Field, Given, Target, c_slice, empty, grid};
+use super::arrays::{Field, Given, Recording, Target, c_slice, empty, grid};
 use super::program::Program;
 use super::released;
-use crate::learner::{self, Fields, Keep, Learner, Model, shuffle};
+use crate::learner::{self, Fields, Keep, Learner, Model};
+use crate::sweep::{Column, Log};
 
 type Outcome<'py> = (Bound<'py, PyArray1<f64>>, f64, f64, i64, i64, i8, i64);
 
 /// Fills the target's arrays or, without one, returns a single run's fields.
 #[pyfunction]
-#[pyo3(signature = (model, x, y, initial, settings, seed, budgets, target=None))]
+#[pyo3(signature = (model, x, y, initial, settings, seed, budgets, target=None, recording=None))]
 #[expect(clippy::too_many_arguments)]
 pub fn learn<'py>(
     py: Python<'py>,
@@ -29,6 +28,7 @@ pub fn learn<'py>(
     seed: Given<i64>,
     budgets: Given<i64>,
     target: Option<Target<'py>>,
+    mut recording: Option<Recording>,
 ) -> PyResult<Outcome<'py>> {
     let (name, activation, fit_bias, shuffle) = model;
     let activation = activation.as_ref().map(|program| &program.get().map);
@@ -41,8 +41,9 @@ pub fn learn<'py>(
     let target = target.as_ref();
     let mut grid = grid(target)?;
     let (x, y) = (x.on(&mut grid)?, y.on(&mut grid)?);
+    let features = x.size / y.size;
     let score = if matches!(model, Model::Perceptron(_)) { "accuracy" } else { "loss" };
-    let mut weights = Field::new(target, "weights", x.size / y.size)?;
+    let mut weights = Field::new(target, "weights", features)?;
     let mut bias = Field::new(target, "bias", 1)?;
     let mut score = Field::new(target, score, 1)?;
     let mut iterations = Field::new(target, "iterations", 1)?;
@@ -50,17 +51,25 @@ pub fn learn<'py>(
     let mut status = Field::new(target, "status", 1)?;
     let mut period = Field::new(target, "period", 1)?;
     let [step, limit, margin] = &settings;
+    let table = recording
+        .as_mut()
+        .map(|(table, every, last)| {
+            table.as_slice_mut().map(|table| (Column::new(table), every.get(), *last))
+        })
+        .transpose()?;
     let job = Learner {
         model,
         fit_bias,
         shuffle,
         x,
+        features,
         y,
         initial: initial.iter().map(|part| part.on(&mut grid)).collect::<PyResult<_>>()?,
         settings: [step.on(&mut grid)?, limit.on(&mut grid)?, margin.on(&mut grid)?],
         seed: seed.on(&mut grid)?,
         budgets: budgets.on(&mut grid)?,
         grid,
+        log: table.as_ref().map(|(table, every, last)| Log::new(table, 1, *every, *last)),
         out: Fields {
             weights: weights.column()?,
             bias: bias.column()?,
@@ -83,15 +92,15 @@ pub fn learn<'py>(
 pub fn sums<'py>(
     py: Python<'py>,
     x: PyReadonlyArray2<f64>,
-    weights: PyReadonlyArrayDyn<f64>,
+    mut weights: Vec<f64>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    if weights.shape() != x.shape() && weights.shape() != &x.shape()[1..] {
+    if weights.is_empty() || weights.len() != x.shape()[1] {
         return Err(PyValueError::new_err("the weights do not fit the rows"));
     }
     let array = empty(py, (x.shape()[0], 1))?;
-    let (x, weights, mut writer) = (c_slice(&x)?, c_slice(&weights)?, array.readwrite());
+    let (x, mut writer) = (c_slice(&x)?, array.readwrite());
     let out = writer.as_slice_mut()?;
-    py.detach(|| learner::sums(x, weights, out));
+    py.detach(|| learner::sums(x, &mut weights, out));
     Ok(array)
 }
 
@@ -101,23 +110,4 @@ pub fn largest_norms(py: Python, stack: PyReadonlyArray3<f64>) -> PyResult<Vec<f
     let (values, [rows, features]) = (c_slice(&stack)?, [stack.shape()[1], stack.shape()[2]]);
     let sets = values.chunks(rows * features);
     Ok(py.detach(|| sets.map(|x| learner::largest_norm(x, features)).collect()))
-}
-
-/// Replaces each of these rising iterations, counted from 0, by the row that it reads.
-#[pyfunction]
-pub fn shuffled(
-    py: Python,
-    mut iterations: PyReadwriteArray1<i64>,
-    rows: u32,
-    seed: u64,
-) -> PyResult<()> {
-    let (iterations, rows) = (iterations.as_slice_mut()?, i64::from(rows));
-    py.detach(|| {
-        let mut order = vec![0; rows as usize];
-        for pass in iterations.chunk_by_mut(|a, b| a / rows == b / rows) {
-            shuffle::permute(&mut order, seed, (pass[0] / rows) as u64);
-            pass.iter_mut().for_each(|read| *read = order[(*read % rows) as usize].into());
-        }
-    });
-    Ok(())
 }

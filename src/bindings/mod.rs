@@ -66,7 +66,7 @@ mod _core {
     #[pymodule_export]
     use super::descent::descend;
     #[pymodule_export]
-    use super::learner::{largest_norms, learn, shuffled, sums};
+    use super::learner::{largest_norms, learn, sums};
     #[pymodule_export]
     use super::least_squares::{least_squares, least_squares_predict};
     #[pymodule_export]

@@ -7,7 +7,7 @@ use super::verdict::{End, Judge};
 use crate::backend::Backend;
 use crate::program::{Frame, ROUNDS};
 use crate::status::{ROUNDING, Status};
-use crate::sweep::{Cancelled, Cursor, Snapshots, Worker};
+use crate::sweep::{Cancelled, Cursor, Log, Snapshots, Worker};
 use crate::vector::{first_lanes, lanes_in};
 
 const BLOCK: u64 = ROUNDS as u64;
@@ -63,6 +63,7 @@ pub struct Lanes<'a> {
     clock: u64,
     orbit: Orbit<'a>,
     judge: Judge<'a>,
+    log: Option<Log<'a>>,
 }
 
 impl<'a> Lanes<'a> {
@@ -77,6 +78,7 @@ impl<'a> Lanes<'a> {
             clock: 0,
             orbit: Orbit::new(job.step, backend),
             judge: Judge::new(job, backend),
+            log: job.log,
         }
     }
 
@@ -101,6 +103,13 @@ impl<'a> Lanes<'a> {
                 return self.judge.flush(worker);
             }
             self.frame.run((64 - live.leading_zeros() as usize).next_multiple_of(8).min(lanes));
+            if let Some(log) = &mut self.log {
+                let (before, trail) = (self.clock * BLOCK, self.frame.rows().1);
+                while log.next <= before + BLOCK {
+                    log.write(trail[(log.next - before) as usize * row..][..row].iter().copied());
+                    log.end_row();
+                }
+            }
             vacant = 0;
             for lane in lanes_in(self.watch.scan(self.backend, self.frame.rows().1, live)) {
                 vacant |= u64::from(self.attend(lane, worker)?) << lane;
@@ -187,6 +196,12 @@ impl<'a> Lanes<'a> {
         if repeated || anchored {
             let (exact, period) = self.orbit.measure(lane, repeated, worker)?;
             if period > 1 {
+                while let Some(log) = self.log.as_mut().filter(|log| log.next != u64::MAX) {
+                    let x = self.orbit.after((log.next - count) % exact, worker)?;
+                    log.write(x.iter().copied());
+                    log.end_row();
+                    worker.spend(32 + x.len())?;
+                }
                 while let Some(budget) = run.snapshots.next_budget() {
                     let end = End { period, ..End::new(run.snapshots.take_next(), budget, status) };
                     let x = self.orbit.after((budget - count) % exact, worker)?;

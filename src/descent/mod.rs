@@ -12,7 +12,7 @@ mod verdict;
 
 use crate::backend::Backend;
 use crate::program::{Op, Program, Tape};
-use crate::sweep::{Argument, Cancelled, Column, Control, Grid, threads};
+use crate::sweep::{Argument, Cancelled, Column, Control, Grid, Log, threads};
 
 pub struct Descent<'a> {
     /// From the variables and the parameters to the value and the gradient.
@@ -25,6 +25,8 @@ pub struct Descent<'a> {
     pub tol: Argument<'a, f64>,
     pub budgets: Argument<'a, i64>,
     pub out: Fields<'a>,
+    /// A row is `x`.
+    pub log: Option<Log<'a>>,
 }
 
 pub struct Fields<'a> {

@@ -32,15 +32,20 @@ impl Watch {
     /// where they began the block or to their anchor, or are due.
     #[inline(always)]
     pub fn scan(&mut self, backend: Backend, trail: &[f64], live: u64) -> u64 {
+        macro_rules! scan {
+            ($vector:ty, $lanes:expr, $variables:expr) => {
+                dispatch!(backend, simd => {
+                    self.scan_as::<_, $vector>(simd, trail, $lanes, $variables, live)
+                })
+            };
+        }
+        let in_fours = self.lanes.is_multiple_of(4 * backend.width());
         match (self.lanes, self.variables) {
-            (1, 1) => dispatch!(backend, simd => self.scan_as::<_, f64>(simd, trail, 1, 1, 1)),
-            (1, d) => dispatch!(backend, simd => self.scan_as::<_, f64>(simd, trail, 1, d, 1)),
-            (lanes, 1) => {
-                dispatch!(backend, simd => self.scan_as::<_, Pack<_, 1>>(simd, trail, lanes, 1, live))
-            }
-            (lanes, d) => {
-                dispatch!(backend, simd => self.scan_as::<_, Pack<_, 1>>(simd, trail, lanes, d, live))
-            }
+            (1, 1) => scan!(f64, 1, 1),
+            (1, variables) => scan!(f64, 1, variables),
+            (lanes, 1) if in_fours => scan!(Pack<_, 4>, lanes, 1),
+            (lanes, variables) if in_fours => scan!(Pack<_, 4>, lanes, variables),
+            (lanes, variables) => scan!(Pack<_, 1>, lanes, variables),
         }
     }
 
@@ -54,6 +59,7 @@ impl Watch {
         live: u64,
     ) -> u64 {
         let round = lanes * variables;
+        let (before, after) = trail.split_at(round);
         let mut found = 0;
         for first in (0..lanes).step_by(V::LANES) {
             let live = (live >> first) & first_lanes(V::LANES);
@@ -66,16 +72,14 @@ impl Watch {
             // A lane cannot have passed if one variable moved too far in every round.
             let (mut hopeful, mut variable) = (live, self.witness.min(variables - 1));
             for _ in 0..variables {
-                let path = &trail[variable * lanes + first..][..ROUNDS * round + V::LANES];
-                // Two running minima halve the time spent waiting on either.
-                let mut least = [V::splat(simd, f64::INFINITY); 2];
-                let mut old = V::load(simd, path);
-                for r in 1..=ROUNDS {
-                    let new = V::load(simd, &path[r * round..]);
-                    least[r % 2] = (new - old).abs().least(least[r % 2]);
-                    old = new;
+                let at = variable * lanes + first;
+                let mut least = V::splat(simd, f64::INFINITY);
+                let mut old = V::load(simd, &before[at..]);
+                for state in after.chunks_exact(round) {
+                    let new = V::load(simd, &state[at..]);
+                    (least, old) = ((new - old).abs().least(least), new);
                 }
-                hopeful &= !V::bits(tol.lt(least[0].least(least[1])));
+                hopeful &= !V::bits(tol.lt(least));
                 if hopeful == 0 {
                     self.witness = variable;
                     break;
@@ -84,15 +88,15 @@ impl Watch {
             }
             let mut passed = zero;
             if hopeful != 0 {
-                let path = &trail[first..][..ROUNDS * round + (variables - 1) * lanes + V::LANES];
-                for r in (1..=ROUNDS).rev() {
+                let mut number = V::splat(simd, ROUNDS as f64);
+                for (old, new) in trail.chunks_exact(round).zip(after.chunks_exact(round)).rev() {
                     let mut still = zero.eq(zero);
-                    for variable in 0..variables {
-                        let old = V::load(simd, &path[(r - 1) * round + variable * lanes..]);
-                        let new = V::load(simd, &path[r * round + variable * lanes..]);
-                        still = still & (new - old).abs().le(tol);
+                    for at in (0..variables).map(|variable| variable * lanes + first) {
+                        still = still
+                            & (V::load(simd, &new[at..]) - V::load(simd, &old[at..])).abs().le(tol);
                     }
-                    passed = V::select(still, V::splat(simd, r as f64), passed);
+                    passed = V::select(still, number, passed);
+                    number = number - V::splat(simd, 1.0);
                 }
             }
             passed.store(&mut self.passed[first..]);

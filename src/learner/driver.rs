@@ -25,13 +25,14 @@ pub fn drive<'a>(
     let (mut cursor, mut initial) = (Cursor::new(&job.grid), Vec::new());
     let mut alone = Lanes::new(job, backend, false);
     // So few runs take no longer one after the other than side by side.
-    let few = if job.features() > STRIPES { 5 } else { 2 };
+    let few = if job.features > STRIPES { 5 } else { 2 };
     let suits_lanes = job.grid.runs() > few
+        && job.suits_lanes(backend)
         && job.keep() != Keep::Best
         && !(job.shuffle && job.rows() > LONGEST_SHUFFLE_IN_LANES);
-    let lanes = suits_lanes.then(|| Lanes::new(job, backend, true));
 
-    if let Some(mut lanes) = lanes.filter(|lanes| lanes.bank.lanes > 1) {
+    if suits_lanes {
+        let mut lanes = Lanes::new(job, backend, true);
         let all = first_lanes(lanes.bank.lanes);
         loop {
             while lanes.live != all && cursor.advance(desk.worker) {

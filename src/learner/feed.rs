@@ -17,6 +17,12 @@ pub struct Data<'a> {
 pub trait Rows<S: Simd, V: Vector<S>>: Copy {
     type Row: Row<S, V>;
     fn row(self, index: usize, features: usize) -> Self::Row;
+
+    /// For one lane: which row of the data set that is.
+    #[inline(always)]
+    fn number(self, index: usize) -> usize {
+        index
+    }
 }
 
 pub trait Row<S: Simd, V: Vector<S>>: Copy {
@@ -32,7 +38,10 @@ pub trait Row<S: Simd, V: Vector<S>>: Copy {
 
 /// One data set for every lane, read in the given order if there is one.
 #[derive(Clone, Copy)]
-pub struct Shared<'a>(pub Data<'a>, pub Option<&'a [u32]>);
+pub struct Shared<'a> {
+    pub data: Data<'a>,
+    pub order: Option<&'a [u32]>,
+}
 
 #[derive(Clone, Copy)]
 pub struct SharedRow<'a> {
@@ -45,13 +54,18 @@ impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Shared<'a> {
     type Row = SharedRow<'a>;
 
     #[inline(always)]
-    fn row(self, index: usize, features: usize) -> SharedRow<'a> {
-        let index = match self.1 {
+    fn number(self, index: usize) -> usize {
+        match self.order {
             Some(order) if V::LANES == 1 => order[index] as usize,
             _ => index,
-        };
-        let onwards = &self.0.x[index * features..];
-        SharedRow { x: &onwards[..features], onwards, y: self.0.y[index] }
+        }
+    }
+
+    #[inline(always)]
+    fn row(self, index: usize, features: usize) -> SharedRow<'a> {
+        let index = Rows::<S, V>::number(self, index);
+        let onwards = &self.data.x[index * features..];
+        SharedRow { x: &onwards[..features], onwards, y: self.data.y[index] }
     }
 }
 
@@ -145,12 +159,6 @@ pub struct Feed<'a> {
     stale: u64,
 }
 
-/// The rows that a feed has ready.
-pub enum Ready<'a> {
-    Shared(Shared<'a>),
-    Tile(Tile<'a>),
-}
-
 impl<'a> Feed<'a> {
     pub fn new(lanes: usize, [rows, features]: [usize; 2], reading: Reading) -> Self {
         let Reading { stacked, shuffle } = reading;
@@ -226,11 +234,12 @@ impl<'a> Feed<'a> {
     }
 
     #[inline(always)]
-    pub fn ready(&self) -> Ready<'_> {
-        if self.is_tiled() {
-            Ready::Tile(Tile(&self.tile, self.tiled.start))
-        } else {
-            Ready::Shared(Shared(self.data[0], (!self.orders.is_empty()).then_some(&self.orders)))
-        }
+    pub fn tile(&self) -> Tile<'_> {
+        Tile(&self.tile, self.tiled.start)
+    }
+
+    #[inline(always)]
+    pub fn shared(&self) -> Shared<'_> {
+        Shared { data: self.data[0], order: (!self.orders.is_empty()).then_some(&self.orders) }
     }
 }

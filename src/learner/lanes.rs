@@ -2,8 +2,10 @@
 
 use super::bank::{self, Bank, Block};
 use super::feed::Reading;
-use super::kernel::Review;
+use super::kernel::{Kernel, Progress, Task};
 use super::pocket::Pocket;
+use super::recipe;
+use super::review::Review;
 use super::run::{Lap, Phase, Run};
 use super::verdict::{End, Judge};
 use super::{Keep, Learner};
@@ -20,6 +22,7 @@ pub struct Desk<'a, 'w, 'q> {
 
 pub struct Lanes<'a> {
     pub bank: Bank<'a>,
+    kernel: &'static dyn Kernel,
     runs: Vec<Run<'a>>,
     /// Rows that the bank read before this pass.
     time: u64,
@@ -38,11 +41,13 @@ pub struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend, wide: bool) -> Self {
         let reading = Reading { stacked: job.is_stacked(), shuffle: job.shuffle };
-        let bank = Bank::new(job, backend, wide, reading);
+        let kernel = recipe::choose(job, backend, wide);
+        let bank = Bank::new(job, backend, kernel.shape(), reading);
         Self {
             runs: vec![Run::default(); bank.lanes],
             wake: vec![u64::MAX; bank.lanes],
             bank,
+            kernel,
             time: 0,
             next_wake: u64::MAX,
             live: 0,
@@ -92,15 +97,15 @@ impl<'a> Lanes<'a> {
     pub fn advance(&mut self, desk: &mut Desk<'a, '_, '_>) -> Result<(), Cancelled> {
         let live = self.live;
         while self.live == live && live != 0 {
-            self.pass(desk)?;
+            self.passes(desk)?;
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn pass(&mut self, desk: &mut Desk<'a, '_, '_>) -> Result<(), Cancelled> {
-        let (rows, kernel) = (self.bank.rows, self.bank.kernel);
-        if self.bank.job.shuffle {
+    /// Makes one pass, or more if nothing comes between them.
+    fn passes(&mut self, desk: &mut Desk<'a, '_, '_>) -> Result<(), Cancelled> {
+        let Bank { job, rows, slice, row_cost, .. } = self.bank;
+        if job.shuffle {
             for lane in lanes_in(self.live) {
                 let epoch = self.iterations(lane, 0) / rows as u64;
                 self.bank.feed.shuffle(lane, self.runs[lane].seed, epoch);
@@ -108,31 +113,46 @@ impl<'a> Lanes<'a> {
             }
         }
         let mut row = 0;
-        while row < rows && self.live != 0 {
-            let mut end =
-                (self.next_wake - self.time).min(rows.min(row + self.bank.slice) as u64) as usize;
+        let Progress { review, news, .. } = loop {
+            let undisturbed = (self.next_wake - self.time).min((row + slice) as u64) as usize;
+            let mut end = undisturbed.min(rows);
             if let Some(pocket) = &mut self.pocket {
-                end = end.min(pocket.offer(&mut self.bank, row, desk.worker)?);
+                end = end.min(pocket.offer(&self.bank, row, desk.worker)?);
             }
             end = self.bank.feed.prepare(row..end, self.live);
-            if let Some(overflowed) = kernel.read(&mut self.bank, row..end) {
+            let repeats = end - row == rows && !job.shuffle && self.pocket.is_none();
+            let passes = if repeats { (undisturbed / rows) as u64 } else { 1 };
+            let Self { live, settling, searching, .. } = *self;
+            let task = Task {
+                clock: self.iterations(0, 0),
+                rows: row..end,
+                passes,
+                live,
+                settling,
+                searching,
+            };
+            let progress = self.kernel.advance(&mut self.bank, &task);
+            self.time += progress.passes * rows as u64;
+            if let Some(overflowed) = progress.overflowed {
                 return self.finish(0, self.iterations(0, overflowed + 1), Status::Diverged, desk);
             }
-            desk.worker.spend((end - row) * self.bank.row_cost)?;
+            desk.worker.spend((end - row) * progress.passes.max(1) as usize * row_cost)?;
+            if end == rows {
+                break progress;
+            }
             row = end;
-            if row < rows && self.time + row as u64 == self.next_wake {
+            if self.time + row as u64 == self.next_wake {
                 self.wake_up(row, 0, Review::default(), desk)?;
             }
-        }
-
-        self.time += rows as u64;
-        let review = kernel.review(&mut self.bank);
+            if self.live == 0 {
+                self.time += rows as u64;
+                return Ok(());
+            }
+        };
         if self.bank.lanes > 1 {
             self.lost |= self.live & !review.finite;
             self.live &= review.finite;
         }
-        let news =
-            review.settled & self.settling | (review.repeated | review.anchored) & self.searching;
         if news & self.live != 0 || self.time >= self.next_wake {
             self.wake_up(0, news, review, desk)?;
         }
@@ -181,7 +201,7 @@ impl<'a> Lanes<'a> {
         if !job.is_neuron() {
             // Under shuffling only a whole pass is sure to hold every row.
             let quiet = if job.shuffle { 0 } else { row as i64 }
-                - *self.bank.scalar(bank::LAST_UPDATE, lane) as i64;
+                - (self.bank.scalar(bank::LAST_UPDATE, lane) - bank::PASS_START) as i64;
             if quiet >= rows as i64 {
                 status = Status::Converged;
                 if job.keep() != Keep::Average {
@@ -215,7 +235,12 @@ impl<'a> Lanes<'a> {
         while let Some(budget) = self.runs[lane].snapshots.next_budget() {
             let run = &mut self.runs[lane];
             if let Phase::Cycling { lap, .. } = phase {
-                let laps = (budget - now) / (lap.passes * rows);
+                // An iteration that is to be recorded has to be made, and skipping resumes after it.
+                let recorded = self.bank.log.map_or(u64::MAX, |log| log.next);
+                let laps = (budget.min(recorded - 1) - now) / (lap.passes * rows);
+                if self.bank.log.is_some_and(|log| log.every > lap.passes * rows) {
+                    due = recorded;
+                }
                 now += laps * lap.passes * rows;
                 run.lead = run.lead.wrapping_add(laps * lap.passes * rows);
                 run.skipped_updates += laps * lap.updates;

@@ -12,9 +12,12 @@ mod kernel;
 mod lanes;
 mod pocket;
 mod predict;
+mod recipe;
+mod review;
 mod rule;
 mod run;
-pub mod shuffle;
+mod shuffle;
+mod survey;
 mod verdict;
 mod weights;
 
@@ -22,7 +25,7 @@ pub use predict::{largest_norm, sums};
 
 use crate::backend::Backend;
 use crate::program::Program;
-use crate::sweep::{Argument, Cancelled, Column, Control, Grid, threads};
+use crate::sweep::{Argument, Cancelled, Column, Control, Grid, Log, threads};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
@@ -47,6 +50,7 @@ pub struct Learner<'a> {
     pub shuffle: bool,
     pub grid: Grid<'a>,
     pub x: Argument<'a, f64>,
+    pub features: usize,
     /// A perceptron's targets are 0 and 1.
     pub y: Argument<'a, f64>,
     /// Their items in turn are the initial weights and the initial bias.
@@ -56,6 +60,8 @@ pub struct Learner<'a> {
     pub seed: Argument<'a, i64>,
     pub budgets: Argument<'a, i64>,
     pub out: Fields<'a>,
+    /// A row is the weights, the bias, the sum and the number of the row read.
+    pub log: Option<Log<'a>>,
 }
 
 pub struct Fields<'a> {
@@ -69,7 +75,7 @@ pub struct Fields<'a> {
     pub period: Column<'a, i64>,
 }
 
-impl Learner<'_> {
+impl<'a> Learner<'a> {
     pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
         let backend = Backend::current();
         let largest = std::sync::OnceLock::new();
@@ -82,8 +88,15 @@ impl Learner<'_> {
         self.y.size
     }
 
-    fn features(&self) -> usize {
-        self.x.size / self.y.size
+    fn activation(&self) -> Option<&'a Program> {
+        if let Model::Neuron { activation, .. } = self.model { activation } else { None }
+    }
+
+    /// Past 128 features one run fills the vectors by itself, and many overflow the cache. And an
+    /// activation of many thousand operations may have too narrow a frame.
+    fn suits_lanes(&self, backend: Backend) -> bool {
+        let fits = |activation: &Program| activation.frame(backend, true).lanes() >= 32;
+        self.features <= 128 && self.activation().is_none_or(fits)
     }
 
     fn is_stacked(&self) -> bool {

@@ -5,14 +5,13 @@
 
 use super::Learner;
 use super::bank::{self, Bank, Block};
-use super::feed::Reading;
-use super::kernel::{POISON, SCORE};
 use super::run::Run;
+use super::survey::{POISON, SCORE, Survey};
 use crate::backend::Backend;
 use crate::sweep::{Cancelled, Worker};
 
 pub struct Pocket<'a> {
-    bank: Bank<'a>,
+    survey: Survey<'a>,
     /// Rows between candidates. Scoring after every row would make a long pass quadratic.
     stride: usize,
     waiting: usize,
@@ -21,25 +20,23 @@ pub struct Pocket<'a> {
     best: Vec<f64>,
     /// The best's right answers; `None` before there is a best.
     record: Option<u64>,
-    totals: Vec<f64>,
 }
 
 impl<'a> Pocket<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend) -> Self {
         let rows = job.rows();
         Self {
-            bank: Bank::new(job, backend, true, Reading::default()),
+            survey: Survey::new(job, backend, true, false),
             stride: (rows / ((1 << 20) / rows).max(8)).max(1),
             waiting: 0,
             offered_at: None,
             best: Vec::new(),
             record: None,
-            totals: Vec::new(),
         }
     }
 
     pub fn empty(&mut self, run: &Run<'a>) {
-        (0..self.bank.lanes).for_each(|lane| self.bank.assign(lane, run));
+        (0..self.survey.bank.lanes).for_each(|lane| self.survey.bank.assign(lane, run));
         (self.waiting, self.offered_at, self.record) = (0, None, None);
     }
 
@@ -47,16 +44,16 @@ impl<'a> Pocket<'a> {
     /// offer it at.
     pub fn offer(
         &mut self,
-        run: &mut Bank,
+        run: &Bank,
         row: usize,
         worker: &mut Worker,
     ) -> Result<usize, Cancelled> {
         let updates = Some(run.scalar(bank::UPDATES, 0).to_bits());
         let past = if self.stride == 1 { 0 } else { row % self.stride };
         if past == 0 && std::mem::replace(&mut self.offered_at, updates) != updates {
-            self.bank.set(Block::State, self.waiting, run.get(Block::State, 0));
+            self.survey.bank.set(Block::State, self.waiting, run.get(Block::State, 0));
             self.waiting += 1;
-            if self.waiting == self.bank.lanes {
+            if self.waiting == self.survey.bank.lanes {
                 self.settle(self.waiting, worker)?;
             }
         }
@@ -70,28 +67,28 @@ impl<'a> Pocket<'a> {
         worker: &mut Worker,
     ) -> Result<impl Iterator<Item = f64> + use<'_, 'a, I>, Cancelled> {
         let lane = self.waiting;
-        self.bank.set(Block::State, lane, last);
+        self.survey.bank.set(Block::State, lane, last);
         self.settle(lane + 1, worker)?;
         let (beaten, best) = (self.score(lane) < self.record, &self.best);
-        let last = self.bank.get(Block::State, lane).enumerate();
+        let last = self.survey.bank.get(Block::State, lane).enumerate();
         Ok(last.map(move |(index, weight)| if beaten { best[index] } else { weight }))
     }
 
     /// Scores the first `used` lanes, and lets those that were waiting compete.
     fn settle(&mut self, used: usize, worker: &mut Worker) -> Result<(), Cancelled> {
-        self.bank.survey(used, false, &mut self.totals, worker)?;
+        self.survey.run(used, false, worker)?;
         for lane in 0..std::mem::take(&mut self.waiting) {
             if self.score(lane) > self.record {
                 self.record = self.score(lane);
                 self.best.clear();
-                self.best.extend(self.bank.get(Block::State, lane));
+                self.best.extend(self.survey.bank.get(Block::State, lane));
             }
         }
         Ok(())
     }
 
     fn score(&self, lane: usize) -> Option<u64> {
-        let total = |row| -> f64 { self.totals[row * self.bank.lanes + lane] };
+        let total = |row| self.survey.total(row, lane);
         (total(POISON) == 0.0).then(|| total(SCORE).to_bits())
     }
 }

@@ -12,6 +12,7 @@ use crate::vector::Vector;
 pub trait Rule<'m, 'a, S: Simd, V: Vector<S>> {
     /// Whether the weights' running average is kept.
     const AVERAGES: bool = false;
+    const IS_NEURON: bool = true;
 
     fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self;
     fn close(self);
@@ -31,6 +32,7 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
     for Perceptron<'m, V, AVERAGES>
 {
     const AVERAGES: bool = AVERAGES;
+    const IS_NEURON: bool = false;
 
     #[inline(always)]
     fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
@@ -53,7 +55,9 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
             return None;
         }
         self.updates = self.updates.tally(wrong);
-        self.last_update = V::select(wrong, V::splat(simd, read), self.last_update);
+        let now = V::splat(simd, bank::PASS_START + read);
+        self.last_update =
+            if V::LANES == 1 { now } else { now.only(wrong).greatest(self.last_update) };
         Some(row.by_label(simd, &self.rows[bank::STEPS * V::LANES..]).only(wrong))
     }
 }

@@ -1,9 +1,9 @@
 //! Scores the weights that runs ended with, a bank of them at a time, and writes their cells.
 
-use super::bank::{self, Bank, Block};
-use super::feed::Reading;
-use super::kernel::{JITTER, POISON, PULLS, SCORE, SQUARED_TARGETS};
+use super::bank::{self, Block};
+use super::review::JITTER;
 use super::run::Run;
+use super::survey::{POISON, PULLS, SCORE, SQUARED_TARGETS, Survey};
 use super::{Keep, Learner};
 use crate::backend::Backend;
 use crate::status::{Status, reach};
@@ -26,16 +26,15 @@ pub struct End<'a> {
 pub struct Judge<'a> {
     job: &'a Learner<'a>,
     backend: Backend,
-    /// Made when first needed: the bank where ends wait, and one lane to find an initial loss in.
-    bank: Option<Bank<'a>>,
-    single: Option<Bank<'a>>,
+    /// Made when first needed: the lanes where ends wait, and one lane to find an initial loss in.
+    survey: Option<Survey<'a>>,
+    single: Option<Survey<'a>>,
     ends: Vec<End<'a>>,
-    totals: Vec<f64>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend) -> Self {
-        Self { job, backend, bank: None, single: None, ends: Vec::new(), totals: Vec::new() }
+        Self { job, backend, survey: None, single: None, ends: Vec::new() }
     }
 
     /// `state` is the weights, then the bias.
@@ -54,9 +53,8 @@ impl<'a> Judge<'a> {
             write(job, end, state, 1.0);
             return worker.spend(16);
         }
-        let bank = self.bank.get_or_insert_with(|| {
-            let reading = Reading { stacked: job.is_stacked(), shuffle: false };
-            Bank::new(job, self.backend, job.grid.cells() > 3, reading)
+        let Survey { bank, .. } = self.survey.get_or_insert_with(|| {
+            Survey::new(job, self.backend, job.grid.cells() > 3, job.is_stacked())
         });
         let lane = self.ends.len();
         bank.assign(lane, run);
@@ -71,27 +69,27 @@ impl<'a> Judge<'a> {
 
     #[inline(never)]
     pub fn flush(&mut self, worker: &mut Worker) -> Result<(), Cancelled> {
-        let Some(bank) = self.bank.as_mut().filter(|_| !self.ends.is_empty()) else {
+        let Some(survey) = self.survey.as_mut().filter(|_| !self.ends.is_empty()) else {
             return Ok(());
         };
-        let (job, lanes, rows) = (self.job, bank.lanes, bank.rows as f64);
+        let (job, rows) = (self.job, self.job.rows() as f64);
         let pulls = job.is_neuron() && self.ends.iter().any(|end| end.status == Status::Converged);
-        bank.survey(self.ends.len(), pulls, &mut self.totals, worker)?;
+        survey.run(self.ends.len(), pulls, worker)?;
         for (lane, mut end) in self.ends.drain(..).enumerate() {
-            let total = |row: usize| self.totals[row * lanes + lane];
+            let total = |row: usize| survey.total(row, lane);
             let mut score = total(SCORE).to_bits() as f64 / rows;
             let mut diverged = total(POISON) != 0.0;
             if job.is_neuron() {
                 score = total(SCORE) / (2.0 * rows);
                 diverged |= !score.is_finite();
                 if !diverged && total(SCORE) > EXPLODED * total(SQUARED_TARGETS) {
-                    let single = self.single.get_or_insert_with(|| {
-                        Bank::new(job, self.backend, false, Reading::default())
-                    });
+                    let single = self
+                        .single
+                        .get_or_insert_with(|| Survey::new(job, self.backend, false, false));
                     diverged =
                         total(SCORE) > EXPLODED * initial_errors(single, end.number, worker)?;
                 }
-                if end.status == Status::Converged && stalled(bank, lane, &total) {
+                if end.status == Status::Converged && stalled(survey, lane) {
                     end.status = Status::Stalled;
                 }
             } else if diverged {
@@ -100,24 +98,29 @@ impl<'a> Judge<'a> {
             if diverged {
                 (end.status, end.period) = (Status::Diverged, 0);
             }
-            write(job, end, bank.get(Block::State, lane), score);
+            write(job, end, survey.bank.get(Block::State, lane), score);
         }
         Ok(())
     }
 }
 
 /// The squared errors of a run's initial weights.
-fn initial_errors(bank: &mut Bank, number: usize, worker: &mut Worker) -> Result<f64, Cancelled> {
-    let (job, mut initial, mut totals) = (bank.job, Vec::new(), Vec::new());
+fn initial_errors(
+    survey: &mut Survey,
+    number: usize,
+    worker: &mut Worker,
+) -> Result<f64, Cancelled> {
+    let (job, mut initial) = (survey.bank.job, Vec::new());
     let run = Run::new(job, &Cursor::at(&job.grid, number), &mut initial);
-    bank.begin(0, &run, &initial);
-    bank.survey(1, false, &mut totals, worker)?;
-    Ok(totals[SCORE])
+    survey.bank.begin(0, &run, &initial);
+    survey.run(1, false, worker)?;
+    Ok(survey.total(SCORE, 0))
 }
 
 /// Whether some weight belongs out of reach, while the step is too small for the test to notice.
-fn stalled(bank: &mut Bank, lane: usize, total: &impl Fn(usize) -> f64) -> bool {
-    let tol = *bank.scalar(bank::LIMIT, lane);
+fn stalled(survey: &Survey, lane: usize) -> bool {
+    let (bank, total) = (&survey.bank, |row| survey.total(row, lane));
+    let tol = bank.scalar(bank::LIMIT, lane);
     let state = bank.get(Block::State, lane);
     let size = state.clone().fold(0.0, |size, w| w.abs().max(size));
     let unnoticed = tol.max(bank.rows as f64 * JITTER * size);
@@ -131,7 +134,7 @@ fn stalled(bank: &mut Bank, lane: usize, total: &impl Fn(usize) -> f64) -> bool 
 
 #[inline(always)]
 fn write(job: &Learner, end: End, state: impl Iterator<Item = f64>, score: f64) {
-    let (out, features) = (&job.out, job.features());
+    let (out, features) = (&job.out, job.features);
     for (index, value) in state.enumerate() {
         for cell in end.snapshots.cells() {
             if index < features {

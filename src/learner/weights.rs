@@ -8,6 +8,7 @@
 use fearless_simd::{f64x8, prelude::*};
 
 use super::feed::Row;
+use crate::sweep::Log;
 use crate::vector::Vector;
 
 pub const STRIPES: usize = 16;
@@ -18,6 +19,8 @@ pub trait Weights<'m, S: Simd, V: Vector<S>> {
     /// Leaves the weights in their memory.
     fn close(self);
     fn features(&self) -> usize;
+    /// For one lane: adds the weights to a log's row.
+    fn record(&self, log: &mut Log);
 
     /// Adds `k` times a row, if given one, and then sums the products with `next`. Doing both in
     /// one sweep reads the weights once, and starts the sum before the update is complete.
@@ -83,6 +86,10 @@ impl<'m, S: Simd, V: Vector<S>, const D: usize> Weights<'m, S, V> for Held<'m, V
         D
     }
 
+    fn record(&self, _: &mut Log) {
+        unreachable!("a run with a log keeps its weights in memory");
+    }
+
     #[inline(always)]
     fn advance<R: Row<S, V>>(&mut self, simd: S, update: Option<(V, R)>, next: R) -> V {
         if let Some((k, row)) = update {
@@ -108,6 +115,11 @@ impl<'m, S: Simd, V: Vector<S>> Weights<'m, S, V> for Stored<'m> {
     #[inline(always)]
     fn features(&self) -> usize {
         self.0.len() / V::LANES
+    }
+
+    #[inline(always)]
+    fn record(&self, log: &mut Log) {
+        log.write(self.0.iter().copied());
     }
 
     #[inline(always)]
@@ -140,7 +152,8 @@ fn stripes<S: Simd>(simd: S, values: &[f64; STRIPES]) -> Stripes<S> {
     [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
 }
 
-#[inline(always)]
+#[cold]
+#[inline(never)]
 fn padded(values: &[f64]) -> [f64; STRIPES] {
     let mut padded = [0.0; STRIPES];
     padded[..values.len()].copy_from_slice(values);
@@ -148,18 +161,14 @@ fn padded(values: &[f64]) -> [f64; STRIPES] {
 }
 
 impl<S: Simd> Striped<'_, S> {
-    /// A row's features that go with the tail. Only the last rows have too little after them.
+    /// A row's features that go with the tail, then finite numbers that meet only its padding.
     #[inline(always)]
     fn tail_of(&self, simd: S, onwards: &[f64]) -> Stripes<S> {
         let onwards = &onwards[self.whole.len() * STRIPES..];
-        let [low, high] = match onwards.first_chunk() {
+        match onwards.first_chunk() {
             Some(values) => stripes(simd, values),
             None => stripes(simd, &padded(onwards)),
-        };
-        [
-            f64x8::from_bits(low.to_bits() & self.mask[0].to_bits()),
-            f64x8::from_bits(high.to_bits() & self.mask[1].to_bits()),
-        ]
+        }
     }
 }
 
@@ -180,6 +189,13 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
     #[inline(always)]
     fn features(&self) -> usize {
         self.whole.len() * STRIPES + self.rest.len()
+    }
+
+    #[inline(always)]
+    fn record(&self, log: &mut Log) {
+        let tail = [self.tail[0].to_array(), self.tail[1].to_array()];
+        log.write(self.whole.as_flattened().iter().copied());
+        log.write(tail.as_flattened()[..self.rest.len()].iter().copied());
     }
 
     #[inline(always)]
@@ -204,7 +220,8 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
             let (x, next) = (self.tail_of(simd, row.onwards()), self.tail_of(simd, next.onwards()));
             for half in 0..2 {
                 if update.is_some() {
-                    self.tail[half] += x[half] * k;
+                    self.tail[half] +=
+                        f64x8::from_bits((x[half] * k).to_bits() & self.mask[half].to_bits());
                 }
                 sums[half] += self.tail[half] * next[half];
             }

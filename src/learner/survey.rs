@@ -1,0 +1,132 @@
+//! Scores a set of weights in each lane on every row, learning nothing.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use super::Learner;
+use super::bank::{self, Bank, Parts};
+use super::feed::{Reading, Row, Rows};
+use super::rule::{Delta, Rule};
+use super::weights::{STRIPES, Stored, Striped, Weights};
+use crate::backend::{Backend, dispatch};
+use crate::sweep::{Cancelled, Worker};
+use crate::vector::{Pack, Vector, first_lanes};
+
+// The rows of totals.
+/// A perceptron's right answers, as the bits of an integer, or a neuron's squared errors.
+pub const SCORE: usize = 0;
+/// NaN if any sum was not finite.
+pub const POISON: usize = 1;
+pub const SQUARED_TARGETS: usize = 2;
+/// For each weight and the bias, two rows: how hard a pass pulls on it, and how stiffly.
+pub const PULLS: usize = 3;
+
+const VECTORS: usize = 4;
+
+pub struct Survey<'a> {
+    pub bank: Bank<'a>,
+    backend: Backend,
+    totals: Vec<f64>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(job: &'a Learner<'a>, backend: Backend, wide: bool, stacked: bool) -> Self {
+        let lanes = if wide && job.suits_lanes(backend) { VECTORS * backend.width() } else { 1 };
+        let bank = Bank::new(job, backend, [lanes, 1], Reading { stacked, shuffle: false });
+        Self { bank, backend, totals: Vec::new() }
+    }
+
+    pub fn total(&self, row: usize, lane: usize) -> f64 {
+        self.totals[row * self.bank.lanes + lane]
+    }
+
+    /// Scores the first `used` lanes. The `pulls` are taken about the point in the anchor.
+    pub fn run(&mut self, used: usize, pulls: bool, worker: &mut Worker) -> Result<(), Cancelled> {
+        let Bank { lanes, rows, features, slice, row_cost, .. } = self.bank;
+        self.totals.clear();
+        self.totals.resize((PULLS + if pulls { 2 * (features + 1) } else { 0 }) * lanes, 0.0);
+        let mut row = 0;
+        while row < rows {
+            let end = self.bank.feed.prepare(row..rows.min(row + slice), first_lanes(used));
+            self.add(row..end);
+            worker.spend((end - row) * row_cost)?;
+            row = end;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, range: Range<usize>) {
+        let Bank { job, lanes, features, ref mut memory, ref feed, ref mut activation, .. } =
+            self.bank;
+        let parts = Parts::of(memory, job, features, lanes, activation.as_mut());
+        let (totals, neuron) = (&mut self.totals[..], job.is_neuron());
+        macro_rules! survey {
+            ($vector:ty, $weights:ty, $rows:expr) => {
+                dispatch!(self.backend, simd => {
+                    add::<_, $vector, $weights>(simd, parts, $rows, range, totals, neuron)
+                })
+            };
+        }
+        match (lanes, features) {
+            (1, ..=STRIPES) => survey!(f64, Stored, feed.shared()),
+            (1, _) => survey!(f64, Striped<_>, feed.shared()),
+            _ if feed.is_tiled() => survey!(Pack<_, VECTORS>, Stored, feed.tile()),
+            _ => survey!(Pack<_, VECTORS>, Stored, feed.shared()),
+        }
+    }
+}
+
+#[inline(always)]
+fn add<'m, S: Simd, V: Vector<S>, W: Weights<'m, S, V>>(
+    simd: S,
+    parts: Parts<'m, '_>,
+    rows: impl Rows<S, V>,
+    range: Range<usize>,
+    totals: &mut [f64],
+    neuron: bool,
+) {
+    let lanes = V::LANES;
+    let Parts { scalars, blocks: [state, _, pivot, _] } = parts;
+    let (weights, bias) = state.split_at_mut(state.len() - lanes);
+    let (mut weights, bias) = (W::open(simd, weights), V::load(simd, bias));
+    let threshold = V::load(simd, &scalars.rows[bank::LIMIT * lanes..]);
+    let mut delta = Delta::<V>::open(simd, scalars);
+    let (totals, pulls) = totals.split_at_mut(PULLS * lanes);
+    let mut score = V::load(simd, &totals[SCORE * lanes..]);
+    let mut poison = V::load(simd, &totals[POISON * lanes..]);
+    let mut targets = V::load(simd, &totals[SQUARED_TARGETS * lanes..]);
+    let (features, zero) = (weights.features(), V::splat(simd, 0.0));
+
+    if !neuron {
+        for index in range.clone() {
+            let row = rows.row(index, features);
+            let sum = weights.advance(simd, None, row) + bias;
+            poison = poison + sum * zero;
+            score = score.tally(sum.lt(threshold) ^ row.label(simd));
+        }
+    }
+    for index in range.take_while(|_| neuron) {
+        let row = rows.row(index, features);
+        let sum = weights.advance(simd, None, row) + bias;
+        let (target, (output, slope)) = (row.target(simd), delta.activate(simd, sum));
+        let error = target - output;
+        poison = poison + sum * zero;
+        score = score + error * error;
+        targets = targets + target * target;
+        if let Some((for_weights, for_bias)) = pulls.split_at_mut_checked(2 * features * lanes) {
+            let gain = delta.rate(simd, row) * slope;
+            let (pull, stiffness) = (gain * error, gain * slope);
+            for (j, memory) in for_weights.chunks_exact_mut(2 * lanes).enumerate() {
+                let arm = row.feature(simd, j) - V::load(simd, &pivot[j * lanes..]);
+                (pull * arm).add_to(simd, memory);
+                (stiffness * arm * arm).add_to(simd, &mut memory[lanes..]);
+            }
+            pull.add_to(simd, for_bias);
+            stiffness.add_to(simd, &mut for_bias[lanes..]);
+        }
+    }
+    score.store(&mut totals[SCORE * lanes..]);
+    poison.store(&mut totals[POISON * lanes..]);
+    targets.store(&mut totals[SQUARED_TARGETS * lanes..]);
+}
