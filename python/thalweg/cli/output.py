@@ -1,0 +1,107 @@
+"""The options that say where results go, and the delivery of a report to them."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from thalweg.cli import files, formats
+from thalweg.cli.formats import Columns
+
+Decorator = Callable[[Any], Any]
+
+_PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp", ".eps")
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """One decorator for options that several commands share."""
+    return lambda command: reduce(lambda inner, outer: outer(inner), decorators[::-1], command)
+
+
+json_option = click.option(
+    "--json", is_flag=True, help="Print the fields as JSON. A number that is not finite is null."
+)
+output_options = together(
+    click.option("--plot", metavar="FILE", help="Draw the result: .png, .svg, .pdf or .jpg."),
+    click.option("--out", metavar="FILE", help="Write the result to a .csv file; - prints it."),
+    json_option,
+)
+
+
+class Report(NamedTuple):
+    """A result in each form. Only the forms that were asked for are made."""
+
+    summary: str
+    fields: Callable[[], Mapping[str, Any]]
+    columns: Callable[[], Columns]
+    #: Is given `thalweg.plot` and the axes.
+    draw: Callable[[Any, Any], object]
+
+
+@dataclass(frozen=True)
+class Output:
+    plot: str | None
+    out: str | None
+    json: bool
+    table: bool
+
+    @classmethod
+    def take(cls, options: dict[str, Any], source: str | None = None) -> "Output":
+        """Remove the output's own options, and check them before any work is done."""
+        self = cls(*(options.pop(name, None) for name in cls.__match_args__))
+        if self.json and self.out == "-":
+            raise click.UsageError("--json and --out - would both be printed: choose one")
+        for option, path, kinds in (
+            ("--plot", self.plot, _PICTURES),
+            ("--out", self.out, [".csv"]),
+        ):
+            if path is not None and (option, path) != ("--out", "-"):
+                if Path(path).suffix.lower() not in kinds:
+                    raise click.UsageError(f"the file for {option} must end in {', '.join(kinds)}")
+                files.check(path, source)
+        return self
+
+    def deliver(self, report: Report) -> None:
+        # Files come first, so that they are written even if nobody reads to the end of the rest.
+        if self.out and self.out != "-":
+            with (
+                files.replacing(self.out) as draft,
+                draft.open("w", encoding="utf-8", newline="") as stream,
+            ):
+                formats.write_csv(report.columns(), stream)
+        try:
+            if self.plot:
+                _draw(report, self.plot)
+        except ValueError as error:
+            self._print(report)
+            raise click.ClickException(f"cannot draw {self.plot}: {error}") from None
+        self._print(report)
+
+    def _print(self, report: Report) -> None:
+        if sys.stdout is None:
+            raise click.ClickException("cannot write the output, which is closed")
+        if self.json:
+            print(formats.as_json(report.fields()))
+        elif self.out == "-":
+            formats.write_csv(report.columns(), sys.stdout)
+        else:
+            if self.table and not self.out:
+                formats.write_table(report.columns(), sys.stdout)
+                print()
+            print(report.summary)
+        sys.stdout.flush()
+
+
+def _draw(report: Report, path: str) -> None:
+    from matplotlib.figure import Figure
+
+    from thalweg import plot
+
+    figure = Figure(figsize=(8, 5.5), dpi=200, layout="constrained")
+    report.draw(plot, figure.add_subplot())
+    with files.replacing(path) as draft:
+        figure.savefig(draft, format=Path(path).suffix[1:].lower())

@@ -1,0 +1,168 @@
+"""Makes one run, or a sweep if any option is a range, and reports it."""
+
+import math
+import sys
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
+
+import click
+import numpy as np
+
+import thalweg as tw
+from thalweg.cli.formats import Columns, flat, summary
+from thalweg.cli.messages import Exit
+from thalweg.cli.output import Output, Report, output_options, together
+from thalweg.cli.values import WHOLES, count_ranges
+
+#: The fields that every run has.
+ENDING = ("iterations", "status", "period")
+#: A picture shows no more iterates than this, however long the run.
+_DRAWN = 10**6
+
+run_options = together(
+    click.option("--max-iterations", type=WHOLES, help="The budget, in iterations."),
+    click.option("--table", is_flag=True, help="Give the history, or every cell of a sweep."),
+    click.option(
+        "--every", type=click.IntRange(min=1), metavar="K", help="Give every K-th iteration."
+    ),
+    output_options,
+    click.option(
+        "--fields", metavar="NAMES", help="The fields that a sweep keeps. --plot draws a lone one."
+    ),
+    click.option(
+        "--threads", type=click.IntRange(min=1), metavar="N", help="The most threads for a sweep."
+    ),
+)
+
+
+class Algorithm(NamedTuple):
+    """What a command knows about its algorithm, beyond the options."""
+
+    function: Callable[..., Any]
+    #: The arguments that are not options.
+    given: tuple[Any, ...]
+    title: str
+    #: The fields of a single run.
+    fields: Sequence[str]
+    #: For JSON: the names of the variables, or of the columns.
+    names: Mapping[str, Any]
+    #: The lines of a single run's summary.
+    lines: Callable[[Any], Sequence[Sequence[Any]]]
+    #: Is given `thalweg.plot`, a single run and the axes.
+    draw: Callable[[Any, Any, Any], object]
+    draws_history: bool = False
+
+
+def run(algorithm: Algorithm, options: dict[str, Any], output: Output) -> None:
+    """`options` has the algorithm's keyword arguments, and None for those left to the library."""
+    every, fields, threads = (options.pop(name) for name in ("every", "fields", "threads"))
+    arguments = {name: value for name, value in options.items() if value is not None}
+    ranges = count_ranges(arguments.values())
+    if every and (ranges or not output.table):
+        raise click.UsageError("--every thins the history of a single run, so it goes with --table")
+    if fields and not ranges:
+        raise click.UsageError("--fields is for a sweep, but no option is a range")
+    if output.plot and ranges > 2:
+        raise click.UsageError(f"--plot draws one or two ranges, not {ranges}")
+    if ranges:
+        output.deliver(_sweep(algorithm, arguments, fields, threads))
+        return
+    result = algorithm.function(*algorithm.given, **arguments, history=every or bool(output.table))
+    output.deliver(_single(algorithm, arguments, result))
+    if result.status is tw.Status.DIVERGED:
+        sys.exit(Exit.DIVERGED)
+
+
+def one_row(fields: Mapping[str, Any]) -> Columns:
+    """The fields of a single result as a table."""
+    columns: dict[str, Any] = {}
+    for name, value in fields.items():
+        columns |= flat(name, np.array([value.name if isinstance(value, Enum) else value]))
+    return columns
+
+
+def _single(algorithm: Algorithm, arguments: dict[str, Any], result: Any) -> Report:
+    fields = {name: getattr(result, name) for name in algorithm.fields}
+    history = result.history
+    recorded = {} if history is None else {"history": {name: history[name] for name in history}}
+
+    def draw(plot: Any, ax: Any) -> None:
+        drawn = result
+        if algorithm.draws_history and history is None:
+            with warnings.catch_warnings(action="ignore"):  # The first run has given them.
+                every = 1 + result.iterations // _DRAWN
+                drawn = algorithm.function(*algorithm.given, **arguments, history=every)
+        algorithm.draw(plot, drawn, ax)
+
+    title = f"{algorithm.title}: {result.status.name} after {result.iterations:,} iteration"
+    title += "s" * (result.iterations != 1) + f", period {result.period:,}" * (result.period > 0)
+    return Report(
+        summary(title, algorithm.lines(result)),
+        lambda: {**fields, **algorithm.names, **recorded},
+        lambda: one_row(fields) if history is None else history.to_dict(),
+        draw,
+    )
+
+
+def _sweep(
+    algorithm: Algorithm, arguments: dict[str, Any], fields: str | None, threads: int | None
+) -> Report:
+    kept = None if fields is None else fields.replace(",", " ").split()
+    began = time.perf_counter()
+    grid = tw.sweep(algorithm.function, *algorithm.given, **arguments, fields=kept, threads=threads)
+    seconds = time.perf_counter() - began
+    cells = math.prod(grid.shape)
+
+    def field(name: str) -> Any:
+        values = getattr(grid, name)
+        if coded := {"status": tw.Status, "kind": tw.Kind}.get(name):
+            return np.array([member.name for member in coded], object)[values]
+        return values
+
+    def as_fields() -> dict[str, Any]:
+        axes = {"dims": grid.dims, "shape": grid.shape, "coords": grid.coords}
+        return {**axes, **{name: field(name) for name in grid.fields}, **algorithm.names}
+
+    def as_columns() -> Columns:
+        spread = np.meshgrid(*(grid.coords[dim] for dim in grid.dims), indexing="ij")
+        columns = {dim: values.ravel() for dim, values in zip(grid.dims, spread, strict=True)}
+        for name in grid.fields:
+            values = field(name)
+            columns |= flat(name, values.reshape(cells, *values.shape[len(grid.dims) :]))
+        return columns
+
+    lines = [(dim, f"{len(v):,} from {v[0]:.6g} to {v[-1]:.6g}") for dim, v in grid.coords.items()]
+    if "status" in grid.fields:
+        counts = np.bincount(grid.status.ravel(), minlength=len(tw.Status))
+        width = len(f"{counts.max():,}")
+        lines += [
+            (status.name, f"{count:>{width},}  {count / cells:6.1%}")
+            for status, count in zip(tw.Status, counts, strict=True)
+            if count
+        ]
+    lone = grid.fields[0] if len(grid.fields) == 1 else None
+    return Report(
+        summary(
+            f"{algorithm.title}: {cells:,} run{'s' * (cells > 1)} in {duration(seconds)}", lines
+        ),
+        as_fields,
+        as_columns,
+        lambda plot, ax: plot.sweep(grid, lone, ax=ax),
+    )
+
+
+def duration(seconds: float) -> str:
+    """Three digits, in a unit that suits.
+
+    Examples
+    --------
+    >>> duration(0.04567)
+    '45.7 ms'
+    """
+    if seconds >= 100:
+        return f"{seconds:,.0f} s"
+    unit, scale = ("s", 1) if seconds > 0.999 else ("ms", 1e3)
+    return f"{seconds * scale:.3g} {unit}"

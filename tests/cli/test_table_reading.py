@@ -1,0 +1,250 @@
+"""Tables as people save them give the same numbers, or a message that names the cause."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from thalweg.cli.table import TableError, read, rows
+
+X, Y = [[0.5], [-1.5], [1200.5]], [2, 4, 6]
+BODY = "0.5,2\n-1.5,4\n1200.5,6\n"
+
+
+def read_text(text, **options):
+    return read(text.encode(), **options)
+
+
+def refusal(text, **options):
+    with pytest.raises(TableError) as caught:
+        read_text(text, **options)
+    return str(caught.value)
+
+
+WITH_NAMES = {
+    "plain": "x,y\n" + BODY,
+    "no last line end": "x,y\n" + BODY.strip(),
+    "windows": ("x,y\n" + BODY).replace("\n", "\r\n"),
+    "old mac": ("x,y\n" + BODY).replace("\n", "\r"),
+    "semicolons": "x;y\n0,5;2\n-1,5;4\n1200,5;6\n",
+    "semicolons with points": "x;y\n0.5;2\n-1.5;4\n1200.5;6\n",
+    "tabs": "x\ty\n0,5\t2\n-1,5\t4\n1200,5\t6\n",
+    "spaces": "     x  y\n   0.5  2\n  -1.5 \t4 \n1200.5  6\n",
+    "spaces and decimal commas": "x y\n0,5 2\n-1,5 4\n1200,5 6\n",
+    "bars": "x | y\n--- | ---\n0.5 | 2\n-1.5 | 4\n1200.5 | 6\n",
+    "padded": "x , y\n0.5, 2\n-1.5, 4\n1200.5, 6\n",
+    "quoted": '"x","y"\n"0,5","2"\n"-1,5","4"\n"1200,5","6"\n',
+    "thousands commas": 'x,y\n0.5,2\n-1.5,4\n"1,200.5",6\n',
+    "thousands points": "x;y\n0,5;2\n-1,5;4\n1.200,5;6\n",
+    "thousands spaces": "x;y\n0,5;2\n-1,5;4\n1\u00a0200,5;6\n",
+    "typography": "x,y\n\uff10\uff0e\uff15,2\n\u22121.5,4\n1200.5,6\n",
+    "exponents": "x;y\n5,0E-01;2\n-1,5e0;4\n1,2005E+03;6\n",
+    "title": "Falling ball\nx,y\n" + BODY,
+    "padded title": "2024 results,\n,\nx,y\n" + BODY,
+    "title as wide as the table": "Falling ball\nx y\n" + BODY.replace(",", " "),
+    "title with a quotation mark": '"Best" run\nx,y\n' + BODY,
+    "settings with numbers": "Rate,100\nSamples,3\n\nx,y\n" + BODY,
+    "excel's hint": "sep=;\nx;y\n" + BODY.replace(",", ";"),
+    "groups": "Input,Output\nx,y\n" + BODY,
+    "units": "x,y\ns,m/s\n" + BODY,
+    "comments": "# made today\nx,y\n0.5,2\n# 7,7\n-1.5,4\n1200.5,6\n",
+    "savetxt": "# x y\n" + BODY.replace(",", " "),
+    "fence": "```csv\nx,y\n" + BODY + "```\n",
+    "empty rows": "\nx,y\n\n0.5,2\n,\n-1.5,4\n  \n1200.5,6\n,\n\n",
+    "trailing separators": "x,y,\n" + BODY.replace("\n", ",\n"),
+    "pandas": ",x,y\n0,0.5,2\n1,-1.5,4\n2,1200.5,6\n",
+    "r": '"x" "y"\n"1" 0.5 2\n"2" -1.5 4\n"3" 1200.5 6\n',
+    "names of rows": 'who,x,y\n3M,0.5,2\n"a,\nb",-1.5,4\nO"Neil,1200.5,6\n',
+}
+
+
+@pytest.mark.parametrize("text", WITH_NAMES.values(), ids=WITH_NAMES)
+def test_every_spelling_gives_the_same_table(text):
+    table = read_text(text)
+    assert (table.X.tolist(), table.y.tolist(), table.features, table.target) == (X, Y, ["x"], "y")
+
+
+@pytest.mark.parametrize("above", ["", "Falling ball\n", "Falling ball,\n\n", "# a note\n"])
+def test_a_header_is_optional(above):
+    table = read_text(above + BODY)
+    assert (table.X.tolist(), table.y.tolist(), table.target) == (X, Y, "column 2")
+
+
+@pytest.mark.parametrize("names", [("time (s)", "height [m]"), ("wall time", "top speed")])
+def test_names_with_spaces_in_a_table_set_out_with_spaces(names):
+    table = read_text("   ".join(names) + "\n1   2\n3   4\n")
+    assert (*table.features, table.target) == names
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("name", ["x", "é", "größe", "°C", "µm", "€", "m²", "“ñ”"])
+def test_encodings_on_tiny_files(encoding, name):
+    table = read(f"{name};y\r\n1;2\r\n".encode(encoding))
+    assert (table.features, table.X.tolist()) == ([name], [[1]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_only_accent_may_come_late(encoding):
+    table = read(("1,a\n" * 80_000 + "2,é\n").encode(encoding), labels=True)
+    assert table.y[-2:].tolist() == ["a", "é"]
+
+
+def test_a_workbook_is_not_taken_for_text():
+    with pytest.raises(TableError, match="save the table as CSV"):
+        read(b"PK\x03\x04" + bytes(range(256)))
+
+
+@pytest.mark.parametrize("cell", ["", "n/a", "NaN", "inf", "1e999", "#DIV/0!", "5 kg", "1_0", "1²"])
+@pytest.mark.parametrize("row", [0, 1, 2])
+@pytest.mark.parametrize("head", ["x,y\n", ""])
+def test_a_bad_cell_is_reported_wherever_it_is(cell, row, head):
+    lines = ["1,2", "3,4", "5,6"]
+    lines[row] = f"{cell},7"
+    message = refusal(head + "\n".join(lines))
+    assert message.startswith(f"line {row + 1 + bool(head)}, column 1")
+    assert (repr(cell) if cell else "empty") in message
+
+
+@pytest.mark.parametrize("first", ["n/a,no", "about 1,no", ",no", "1 kg,maybe"])
+@pytest.mark.parametrize("head", ["x,y\n", ""])
+def test_a_bad_first_row_is_no_header(first, head):
+    message = refusal(f"{head}{first}\n2,no\n3,yes\n", labels=True)
+    assert message.startswith(f"line {1 + bool(head)}, column 1")
+
+
+@pytest.mark.parametrize("early", ["1,2\n", '"1",2\n', "\n", "# note\n"])
+def test_lines_are_counted_across_blocks(early):
+    text = "x,y\n0,0\n" + early + "1.25,2\n" * 50_000 + "3,oops\n"
+    assert refusal(text).startswith("line 50004, column 2 (y): 'oops'")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("x,y\n", "no rows of numbers"),
+        ("1\n2\n", "no rows of numbers"),
+        ("x,y\n1 s,2 m\n", "line 2 begins with '1 s'"),
+        ("x,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
+        ("x,y\n1,2\n3\n5,6\n", "line 3 has 1 cell,"),
+        ("x,y\n1,2\n3,4\n5\n6,7,8\n", "line 4 has 1 cell,"),
+        ("x,y\n0,5,2,5\n1,5,3,5\n", "line 1 has 2 names, but line 2 has 4 cells"),
+        ('n,x,y\na,0,1\nb,1,1\n"c,1,2\nd,3,4\n', "line 4 has a quotation mark"),
+        ("x;y\n0,5;2\n1.5;3\n", r"line 3, column 1 .* decimal comma.*line 2 has '0,5'"),
+        ("n,x,y\na,1,2\nb,2,3\nTotal,3,5\n", "line 4, column 1 .*summary"),
+        ("day,x,y\n2024-01-01,1,2\n2024-01-02,2,3\n", "line 2, column 1 .*--features"),
+        ("x,y,note\n1,2,a\n3,4,b\n", "line 2, column 3 .*--target"),
+        ("x,z,y\n" + "1,,2\n" * 300 + "1,5,2\n", "line 302, column 2"),
+        ("name,2019,2020\na,1,2\nb,3,4\n", "--header or --no-header"),
+        ("0,1,2\n0.5,0.1,0.2\n0.4,0.3,0.9\n", "--header or --no-header"),
+    ],
+)
+def test_refusals_name_the_cause(text, cause):
+    assert re.search(cause, refusal(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "point", "comma"),
+    [
+        ("x;y\n1,234;2\n", 1234, 1.234),
+        ('x,y\n"1,234",2\n', 1234, 1.234),
+        ("x;y\n1.234;2\n", 1.234, 1234),
+    ],
+)
+def test_an_ambiguous_number_is_never_guessed(text, point, comma):
+    assert re.match(r"line 2, column 1 \(x\): '1.234' could be .* --decimal", refusal(text))
+    assert read_text(text, decimal=".").X.item() == point
+    assert read_text(text, decimal=",").X.item() == comma
+
+
+@pytest.mark.parametrize(("late", "first"), [("0,5", 1.234), ("0.5", 1234)])
+def test_any_cell_can_settle_the_decimal_mark(late, first):
+    assert read_text("1,234;2\n" + "1;2\n" * 50_000 + f"3;{late}\n").X[0, 0] == first
+
+
+def test_a_point_is_decimal_unless_the_file_has_semicolons():
+    assert read_text("1.234,2\n").X.item() == read_text("1.234\t2\n").X.item() == 1.234
+
+
+def test_the_layout_can_be_given():
+    assert read_text("2019,2020\n1,2\n", header=True).features == ["2019"]
+    assert read_text("2019,2020\n1,2\n", header=False).y.tolist() == [2020, 2]
+    assert read_text("7,7\n1,2\n", skip=1).y.tolist() == [2]
+    assert read_text("a 12,3\nb 45,6\n", separator=",", target="1", labels=True).X[0, 0] == 3
+
+
+def test_columns_are_chosen_by_name_or_number():
+    text = "Top Speed;a, b;c;note\n1;2;3;\n4;5;6;fine\n7;8;9\n"
+    table = read_text(text, target="top_speed", features=["3", "a, b"])
+    assert (table.X.tolist(), table.y.tolist()) == ([[3, 2], [6, 5], [9, 8]], [1, 4, 7])
+    assert read_text(text, target="c", features=["2,1"]).features == ["a, b", "Top Speed"]
+    assert read_text(text, target="c").ignored == ["note"]
+    assert "'Top Speed', 'a, b'" in refusal(text, target="z")
+    assert "is the target" in refusal(text, target="c", features=["c"])
+    assert "both named" in refusal("a,a,y\n1,2,3\n", features=["a"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["100", "99", "1e2"], [100, 99, 100]),
+        (["-1", "+1", "1.0"], [-1, 1, 1]),
+        (["TRUE", "false", "True"], ["true", "false", "true"]),
+        (["é", " e\u0301 ", "a\u00a0b"], ["é", "é", "a b"]),
+    ],
+)
+def test_spellings_of_a_label_are_one_label(cells, labels):
+    text = "x,y\n" + "".join(f"1,{cell}\n" for cell in cells)
+    assert read_text(text, labels=True).y.tolist() == labels
+
+
+def test_a_third_label_is_shown_with_the_others():
+    message = refusal("x,y\n1,Yes\n2,no\n3,yes\n", labels=True)
+    assert re.match(r"line 4, column 2 .*'yes'.*'Yes' \(line 2\) and 'no' \(line 3\)", message)
+
+
+@given(
+    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1),
+    st.sampled_from(["|.", ",.", ";.", ";,", "\t,", " .", " ,"]),
+)
+def test_floats_come_back_with_the_same_bits(values, marks):
+    separator, mark = marks
+    lines = [("x", "y"), (0.5, 0.5), *values]
+    table = read_text(
+        "\n".join(separator.join(str(v).replace(".", mark) for v in r) for r in lines)
+    )
+    assert np.column_stack([table.X, table.y])[1:].tobytes() == np.array(values).tobytes()
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["1", " 2", "", " ", "a b", "#", "\f"]), max_size=3), min_size=1
+    ),
+    st.sampled_from(", "),
+)
+def test_the_quick_split_agrees_with_the_csv_reader(cells, separator):
+    text = "".join(separator.join(row) + "\n" for row in cells)
+
+    def found(text):
+        try:
+            blocks = list(rows.blocks(text, 1, separator, 2, 2))
+        except TableError as error:
+            return str(error)
+        columns = ([b.lines, *(map(str.strip, b.column(c)) for c in (0, 1))] for b in blocks)
+        return [row for block in columns for row in zip(*block, strict=True)]
+
+    assert found(text) == found(text + '# "a quotation mark sends it all to the reader"\n')
+
+
+@given(
+    st.text('0123,.; \t\n\n"#-ex', max_size=40), st.sampled_from([None, True, False]), st.booleans()
+)
+def test_any_text_gives_a_finite_table_or_a_table_error(text, header, labels):
+    try:
+        table = read_text(text, header=header, labels=labels)
+    except TableError:
+        return
+    assert np.isfinite(table.X).all()
+    assert len(table.X) == len(table.y) > 0
