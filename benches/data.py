@@ -10,14 +10,21 @@ def regression(rows, features):
 
 
 def classification(rows, features):
-    """The last row repeats the first with the other label, so no run ends on a clean pass.
+    """The last row lies among three of the other class, so no run ends on a clean pass.
 
     The first label is 0: only then does scikit-learn treat the first sum, a tie, as we do.
     """
     X, y = regression(rows, features)
     y = (y > 0.5).astype(float)
-    X[-1], y[0], y[-1] = X[0], 0, 1
+    X[-1], y[:3], y[-1] = np.random.default_rng(0).dirichlet([3, 3, 3]) @ X[:3], 0, 1
     return X, y
+
+
+def classes(rows, features, count):
+    """The rows of `regression`, in `count` classes that overlap."""
+    X, random = regression(rows, features)[0], np.random.default_rng(count)
+    scores = X @ random.normal(size=(features, count)) / features**0.5
+    return X, (scores + random.normal(0, 0.5, scores.shape)).argmax(axis=1)
 
 
 FOR = {"neuron": regression, "perceptron": classification}

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 import pytest
 import thalweg as tw
 from thalweg import _core
 
 BACKEND, THREADS = tw.info().backend, tw.info().threads
-#: A side is repeated for about this long, and at least three times. Its best round counts.
-SECONDS = 0.3
 
 
 def same(theirs, ours, *, within=0.0, cells=..., fields=None):
@@ -82,6 +81,8 @@ class Row:
     #: For each peer, how many times as fast we aim to be; None where there is no target.
     targets: dict[str, float | None]
     backends: tuple[str, ...] = (BACKEND,)
+    #: A side is repeated for about this many seconds.
+    patience: float = 0.3
     #: For each side that has been timed, its seconds for the whole work, and its note.
     times: dict[str, tuple[float, str]] = field(default_factory=dict)
 
@@ -132,6 +133,7 @@ def entries(rows):
 @lru_cache(maxsize=1)
 def prepared(row):
     """The row's sides and our answer. Only one row's data is held at a time."""
+    numba.set_num_threads(min(THREADS, numba.config.NUMBA_NUM_THREADS))
     sides = row.build()
     return sides, sides["ours"]()
 
@@ -142,13 +144,13 @@ def seconds(call):
     return time.perf_counter() - began
 
 
-def best_time(benchmark, call):
+def best_time(benchmark, call, patience):
     """The least time of a warm call. Short calls are timed in batches of about a millisecond."""
     once = seconds(call)
     batch = math.ceil(1e-3 / once)
-    rounds = max(3, round(SECONDS / (batch * once)))
+    rounds = max(2 if once < 5 * patience else 1, round(patience / (batch * once)))
     benchmark.pedantic(call, rounds=rounds, iterations=batch)
-    return benchmark.stats["min"] if benchmark.enabled else once
+    return min(once, benchmark.stats["min"]) if benchmark.enabled else once
 
 
 def run(benchmark, row, name):
@@ -158,10 +160,9 @@ def run(benchmark, row, name):
     if name in row.backends:
         _core.set_backend(name)
         try:
-            answer = sides["ours"]()
             if name != BACKEND:
-                same(fields_of(answer), ours)
-            row.times[name] = best_time(benchmark, sides["ours"]), ""
+                same(fields_of(sides["ours"]()), ours)
+            row.times[name] = best_time(benchmark, sides["ours"], row.patience), ""
         finally:
             _core.set_backend(BACKEND)
         return
@@ -171,7 +172,7 @@ def run(benchmark, row, name):
     if len(variants) > 1:
         # In turns, so that a slow moment cannot rule out the best.
         side = min(variants * 3, key=lambda side: seconds(side.call))
-    row.times[name] = side.scale * best_time(benchmark, side.call), side.note
+    row.times[name] = side.scale * best_time(benchmark, side.call, row.patience), side.note
 
 
 def fields_of(result):

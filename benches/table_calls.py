@@ -13,7 +13,7 @@ import numpy as np
 import padasip
 import scipy.stats
 import thalweg as tw
-from peers import descent, in_jax, learners, line, quartic
+from peers import functions, in_jax, learners, line, quartic
 from race import THREADS, Row, Side, close, named, same, whole_budget
 from sklearn import linear_model
 
@@ -32,12 +32,15 @@ def long_descent():
 def in_sklearn(name, X, y, step, max_epochs, initial_bias=0.0):
     settings = {"eta0": step, "max_iter": max_epochs, "shuffle": False, "tol": None}
 
+    runs = len(np.unique(y)) if name == "perceptron" else 1
+    runs = runs if runs > 2 else 1
+
     def call():
         if name == "perceptron":
-            model = linear_model.Perceptron(**settings)
+            model = linear_model.Perceptron(n_jobs=min(runs, THREADS), **settings)
         else:
             model = linear_model.SGDRegressor(penalty=None, learning_rate="constant", **settings)
-        model.fit(X, y, intercept_init=[initial_bias])
+        model.fit(X, y, intercept_init=[initial_bias] * runs)
         return {"weights": model.coef_, "bias": model.intercept_}
 
     return call
@@ -177,7 +180,7 @@ def elementary_points():
         "dx": "(2*bell + 0.2)*x + 3*cos(3*x)",
         "dy": "(2*bell + 0.2)*y - 2*sin(2*y)",
     }
-    return on_points(descent.RIPPLE.source, in_numpy, steps)
+    return on_points(functions.RIPPLE.source, in_numpy, steps)
 
 
 def importing():

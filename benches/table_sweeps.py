@@ -5,7 +5,7 @@ from functools import partial
 import data
 import numpy as np
 import thalweg as tw
-from peers import descent, in_jax, lane_learners, learners, quartic
+from peers import descent, functions, in_jax, lane_learners, learners, quartic
 from race import THREADS, Row, Side, close, named, same, sample, sampled, whole_budget
 
 #: Lane Numba is tried with each of these: the lanes, and the iterations or rows between visits.
@@ -60,18 +60,18 @@ def quartic_sweep(longest_step):
 
 
 def elementary_sweep():
-    f, side, budget = tw.Function(descent.RIPPLE.source), np.linspace(-3, 3, 256), 300
+    f, side, budget = tw.Function(functions.RIPPLE.source), np.linspace(-3, 3, 256), 300
     starts, steps = np.column_stack([*pairs(side, side)]), np.full(side.size**2, 0.002)
     cells = sample(len(starts), 200)
 
     def ours():
         return tw.sweep(tw.descend, f, (tw.over(side), tw.over(side)), 0.002, max_iterations=budget)
 
-    python = descent.in_python(descent.RIPPLE, starts[cells], steps[cells], budget)
+    python = descent.in_python(functions.RIPPLE, starts[cells], steps[cells], budget)
     return {
         "ours": ours,
         "plain Python": sampled(python, whole_budget(ours()), cells, close),
-        "plain Numba": Side(descent.in_numba(descent.RIPPLE, starts, steps, budget), close),
+        "plain Numba": Side(descent.in_numba(functions.RIPPLE, starts, steps, budget), close),
         "JAX": Side(in_jax.swept(in_jax.descent(in_jax.ripple, budget), 512, starts, steps), close),
     }
 

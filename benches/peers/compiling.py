@@ -1,9 +1,14 @@
 """What the Numba peers share."""
 
+import zlib
+from pathlib import Path
+
 import numba
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload, register_jitable
 
+#: Numba's cache watches only a kernel's own file, and not those of the functions that it inlines.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 #: A function that is plain Python when Python calls it. Numba inlines it, so that the sizes and
 #: options that a kernel was compiled for fold away, as if it had been written for them alone.
 inlined = register_jitable(forceinline=True, error_model="numpy")
@@ -11,7 +16,7 @@ inlined = register_jitable(forceinline=True, error_model="numpy")
 
 def compiled(kernel, *key, parallel=False):
     """Compile a closure, and keep it on disk under the constants that it closes over."""
-    kernel.__qualname__ = "_".join(map(str, (kernel.__qualname__, *key, parallel)))
+    kernel.__qualname__ = "_".join(map(str, (kernel.__qualname__, *key, parallel, _SOURCES)))
     return numba.njit(kernel, parallel=parallel, cache=True, error_model="numpy")
 
 

@@ -1,12 +1,6 @@
-"""Descent in any number of variables: one loop, which runs as plain Python or plain Numba.
-
-A family's `slopes(v, g, n)` writes the gradient into `g`, and its `value(v, n)` is the function.
-Its `source` is what a user of Thalweg would write.
-"""
+"""Descent in any number of variables: one loop, which runs as plain Python or plain Numba."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from numba import prange
@@ -15,45 +9,24 @@ from peers.compiling import compiled, inlined, zeros
 from peers.quartic import CONVERGED, DIVERGED, EXHAUSTED, FIELDS, TOL
 
 
-class Family(NamedTuple):
-    source: Callable | str
-    value: Callable
-    slopes: Callable
-
-
 @inlined
-def ripple_value(v, n):
-    x, y = v[0], v[1]
-    square = x * x + y * y
-    return -math.exp(-square) + math.sin(3.0 * x) + math.cos(2.0 * y) + 0.1 * square
+def descend(value, slopes, n, size, start, step, tol, budget, end):
+    """Writes the last point to `end`, and gives the other `FIELDS`.
 
-
-@inlined
-def ripple_slopes(v, g, n):
-    x, y = v[0], v[1]
-    pull = 2.0 * math.exp(-x * x - y * y) + 0.2
-    g[0] = pull * x + 3.0 * math.cos(3.0 * x)
-    g[1] = pull * y - 2.0 * math.sin(2.0 * y)
-
-
-RIPPLE = Family("-exp(-x^2-y^2) + sin(3*x) + cos(2*y) + 0.1*(x^2+y^2)", ripple_value, ripple_slopes)
-
-
-@inlined
-def descend(value, slopes, n, start, step, budget, end):
-    """Writes the last point to `end`, and gives the other `FIELDS`."""
-    v, g = zeros(n), zeros(n)
-    for j in range(n):
+    Of the `size` numbers in `start`, those after the first `n` are parameters.
+    """
+    v, g = zeros(size), zeros(n)
+    for j in range(size):
         v[j] = start[j]
-    iterations, status = 0, EXHAUSTED
+    iterations, status, inf = 0, EXHAUSTED, math.inf
     for iterations in range(1, budget + 1):  # noqa: B007
         slopes(v, g, n)
         settled = finite = True
         for j in range(n):
             new = v[j] - step * g[j]
             moved, v[j] = abs(new - v[j]), new
-            settled &= moved <= TOL
-            finite &= moved < math.inf
+            settled &= moved <= tol
+            finite &= moved < inf
         if settled or not finite:
             status = CONVERGED if settled else DIVERGED
             break
@@ -65,34 +38,43 @@ def descend(value, slopes, n, start, step, budget, end):
     return value(v, n), math.sqrt(squares), iterations, status
 
 
-def in_python(family, starts, steps, budget):
-    """A call that gives the fields of a run from each start, with the step beside it."""
-    starts, steps, n = starts.tolist(), steps.tolist(), starts.shape[1]
+def _pose(family, start, step, tol):
+    """The variables, the variables with the parameters, and the arguments of each cell."""
+    start = np.atleast_2d(start)
+    size, (_, step, tol) = start.shape[1], np.broadcast_arrays(start[:, 0], step, tol)
+    cells = np.broadcast_to(start, (len(step), size)), step, tol
+    return size - family.parameters, size, [np.array(column, order="C") for column in cells]
+
+
+def in_python(family, start, step, budget, tol=TOL):
+    """A call that gives the fields of a descent, whose arguments may be arrays of cells."""
+    n, size, cells = _pose(family, start, step, tol)
+    cells = list(zip(*(column.tolist() for column in cells), strict=True))
 
     def call():
         runs = []
-        for start, step in zip(starts, steps, strict=True):
+        for cell in cells:
             end = [0.0] * n
-            runs.append((end, *descend(family.value, family.slopes, n, start, step, budget, end)))
+            runs.append((end, *descend(family.value, family.slopes, n, size, *cell, budget, end)))
         return dict(zip(FIELDS, zip(*runs, strict=True), strict=True))
 
     return call
 
 
-def in_numba(family, starts, steps, budget):
+def in_numba(family, start, step, budget, tol=TOL):
     """The same call, compiled for this family and number of variables."""
-    _, value, slopes = family
-    n = starts.shape[1]
+    n, size, cells = _pose(family, start, step, tol)
+    value, slopes = family.value, family.slopes
 
-    def kernel(starts, steps, budget):
-        cells = len(steps)
-        x, values, norms = np.empty((cells, n)), np.empty(cells), np.empty(cells)
-        iterations, status = np.empty(cells, np.int64), np.empty(cells, np.int8)
-        for c in prange(cells):
+    def kernel(starts, steps, tols, budget):
+        count = len(steps)
+        x, values, norms = np.empty((count, n)), np.empty(count), np.empty(count)
+        iterations, status = np.empty(count, np.int64), np.empty(count, np.int8)
+        for c in prange(count):
             values[c], norms[c], iterations[c], status[c] = descend(
-                value, slopes, n, starts[c], steps[c], budget, x[c]
+                value, slopes, n, size, starts[c], steps[c], tols[c], budget, x[c]
             )
         return x, values, norms, iterations, status
 
-    kernel = compiled(kernel, slopes.__name__, n, parallel=len(steps) > 1)
-    return lambda: dict(zip(FIELDS, kernel(starts, steps, budget), strict=True))
+    kernel = compiled(kernel, slopes.__name__, n, parallel=len(cells[0]) > 1)
+    return lambda: dict(zip(FIELDS, kernel(*cells, budget), strict=True))

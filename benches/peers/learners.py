@@ -188,7 +188,7 @@ def _pose(name, X, y, step, max_epochs, initial_bias=0.0, seed=0, **given):
         loop, fields = neuron, ("loss", "iterations", None)
     assert not given
     X, y = X.reshape(-1, *X.shape[-2:]), y.reshape(-1, y.shape[-1]).astype(float)
-    cells = np.broadcast_arrays(step, initial_bias, max_epochs, seed, np.arange(len(X)))
+    cells = np.broadcast_arrays(step, initial_bias, max_epochs, seed, np.arange(len(y)))
     fields = ("weights", "bias", *fields, "status")
     return loop, options, fields, X, y, [np.array(column).ravel() for column in cells]
 
@@ -203,7 +203,7 @@ def in_python(name, **arguments):
         runs = []
         for *settings, which in cells:
             end = [0.0] * d
-            runs.append((end, *loop(X[which], y[which], *settings, end, d, options)))
+            runs.append((end, *loop(X[which % len(X)], y[which], *settings, end, d, options)))
         return {f: v for f, v in zip(fields, zip(*runs, strict=True), strict=True) if f}
 
     return call
@@ -220,8 +220,9 @@ def in_numba(name, **arguments):
         iterations, updates = np.empty(size, np.int64), np.empty(size, np.int64)
         status = np.empty(size, np.int8)
         for c in prange(size):
+            rows = X[which[c] if len(X) > 1 else 0]
             b[c], score[c], iterations[c], updates[c], status[c] = loop(
-                X[which[c]], y[which[c]], step[c], bias[c], epochs[c], seed[c], w[c], d, options
+                rows, y[which[c]], step[c], bias[c], epochs[c], seed[c], w[c], d, options
             )
         return w, b, score, iterations, updates, status
 
