@@ -129,9 +129,9 @@ def _on_engine(
 
 
 def _is_worth_sharing(plan: Plan, chunks: Chunks, workers: int) -> bool:
-    """Whether the whole plan for each worker is less to send than its own part with each chunk."""
+    """Whether the whole plan for each worker is clearly less to send than each chunk's part."""
     part = _weight(plan.select(chunks.box(next(chunks.indices()))))
-    return part > _LIGHT and part * math.prod(chunks.counts) > _weight(plan) * workers
+    return part > _LIGHT and part * math.prod(chunks.counts) > _weight(plan) * (workers + 1)
 
 
 def _weight(plan: Plan) -> int:

@@ -14,7 +14,7 @@ CHUNK_BYTES = 2**24
 #: Chunks for each worker: it idles for about half of one at the end, and a crash loses one.
 _TURNS = 32
 #: The fewest chunks for an executor, whose workers may not all have arrived yet.
-_FOR_LATECOMERS = 256
+_FOR_LATECOMERS = 128
 #: The runs that one thread has in its lanes at a time, at most.
 _LANES = 64
 #: Lanes empty at the end of a chunk, so a thread should get enough runs to refill them often...
@@ -80,7 +80,7 @@ def _cut(plan: Plan, cells: int) -> Chunks:
     """Even boxes of at most so many cells. Snapshots go first: a run that is split is run twice."""
     lengths = dict(zip(plan.dims, plan.shape, strict=True))
     snapshot_dims, sides = plan.snapshot_dims, {}
-    for dim in sorted(plan.dims[::-1], key=lambda dim: dim not in snapshot_dims):
+    for dim in reversed([*(d for d in plan.dims if d not in snapshot_dims), *snapshot_dims]):
         pieces = -(-lengths[dim] // max(1, cells))
         sides[dim] = -(-lengths[dim] // pieces)
         cells //= sides[dim]

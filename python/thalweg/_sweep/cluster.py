@@ -22,7 +22,7 @@ _RECOUNT = 1.0
 
 
 class Cluster(Engine):
-    """A `dask.distributed.Client`. Plans go as bytes, which Dask neither searches nor misaligns."""
+    """A `dask.distributed.Client`. Tasks go as bytes, which Dask need not search or hash."""
 
     def __init__(self, client: Any) -> None:
         if client.asynchronous:

@@ -1,5 +1,6 @@
 """Files and folders that appear whole or not at all, and Zarr arrays as a store has them."""
 
+import errno
 import os
 import re
 import shutil
@@ -79,6 +80,9 @@ def flush(paths: Iterable[Path]) -> None:
             descriptor = os.open(path, os.O_RDWR if windows else os.O_RDONLY)
             try:
                 os.fsync(descriptor)
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # Some network disks cannot flush a folder.
+                    raise
             finally:
                 os.close(descriptor)
 

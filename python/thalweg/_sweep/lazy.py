@@ -142,6 +142,9 @@ class LazyField(NDArrayOperatorsMixin):
         for start in range(0, len(self), rows):
             yield from self[start : start + rows]
 
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
+
     def __bool__(self) -> bool:
         return bool(self[...] if self.size == 1 else np.broadcast_to(0, self.shape))
 

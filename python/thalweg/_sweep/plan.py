@@ -95,7 +95,7 @@ class Plan:
 
     def values(self) -> Iterator[Any]:
         """Each value of the problem, or each part of one that is a list."""
-        for argument in self.problem.__match_args__:
+        for argument in names_in(self.problem):
             value = getattr(self.problem, argument)
             yield from value if isinstance(value, list) else [value]
 
@@ -141,12 +141,33 @@ class Plan:
 
         return _rebuilt(self.problem, shaped)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.algorithm, self.problem)
+
+
+def _unpickled(algorithm: Algorithm, problem: Problem) -> Plan:
+    """Dask leaves unpickled arrays wherever they lay in its message, which the core cannot read."""
+
+    def aligned(argument: str, part: int | None, value: Any) -> Any:
+        if isinstance(value, Axis):
+            return Axis(aligned(argument, part, value.values), value.name)
+        if isinstance(value, np.ndarray):
+            return gate.frozen(np.require(value, requirements=["C", "A"]))
+        return value
+
+    return Plan(algorithm, _rebuilt(problem, aligned))
+
 
 def boxes(shape: Sequence[int], cells: int) -> Iterator[tuple[slice, ...]]:
     """Cuts a grid, in C order, into boxes of at most this many cells."""
     sides = [max(1, min(n, cells // math.prod(shape[i + 1 :]))) for i, n in enumerate(shape)]
     for corner in itertools.product(*map(range, [0] * len(shape), shape, sides)):
         yield tuple(map(slice, corner, (a + side for a, side in zip(corner, sides, strict=True))))
+
+
+def names_in(problem: Problem) -> tuple[str, ...]:
+    """The names of a problem's values, in order."""
+    return problem.__match_args__
 
 
 def _own(array: NDArray[Any]) -> NDArray[Any]:
@@ -165,7 +186,7 @@ def _axes(algorithm: Algorithm, problem: Problem) -> Iterator[tuple[str, int | N
 def _rebuilt(problem: Problem, change: Callable[[str, int | None, Any], Any]) -> Problem:
     """A copy with `change(argument, part, value)` for each value, or each part of a list."""
     values = []
-    for argument in problem.__match_args__:
+    for argument in names_in(problem):
         value = getattr(problem, argument)
         if isinstance(value, list):
             values.append([change(argument, i, part) for i, part in enumerate(value)])

@@ -215,7 +215,9 @@ class Store:
             except _GARBLED as error:
                 raise ValueError(f"{file} is damaged: delete it and {remedy}") from error
         offsets = zip(box, whole, strict=True)
-        return np.asarray(held[1][tuple(slice(a.start - b.start, a.stop - b.start) for a, b in offsets)])
+        return np.asarray(
+            held[1][tuple(slice(a.start - b.start, a.stop - b.start) for a, b in offsets)]
+        )
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:

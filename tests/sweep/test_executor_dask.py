@@ -1,0 +1,78 @@
+"""Sweeps on a real Dask cluster of worker processes."""
+
+import numpy as np
+import psutil
+import pytest
+import thalweg as tw
+from distributed import Client, LocalCluster
+from sweeps import SWEEPS, assert_same_sweep, line
+from thalweg import over
+from thalweg._sweep import chunks, worker
+from thalweg._sweep.cluster import Cluster
+from thalweg._sweep.progress import Progress
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, silence_logs=50,
+        ) as cluster,
+        Client(cluster) as client,
+    ):  # fmt: skip
+        yield client
+
+
+def on_large_data(**options):
+    X = np.random.default_rng(0).normal(size=(5000, 20))
+    steps = over(np.linspace(0.001, 0.01, 512))
+    return tw.sweep(tw.neuron, X, X[:, 0], steps, max_iterations=50, fields="bias", **options)
+
+
+@pytest.mark.parametrize("sweep", [*SWEEPS, on_large_data])
+def test_a_cluster_gives_the_local_bits_though_a_worker_is_killed(sweep, client, monkeypatch):
+    assert_same_sweep(sweep(executor=client), sweep())
+
+    client.wait_for_workers(2, timeout=60)
+    victims = [psutil.Process(next(iter(client.cluster.workers.values())).pid)]
+
+    def kill_midway(_, done):
+        if done and victims:
+            victims.pop().kill()
+
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 32)
+    expected = sweep()
+    monkeypatch.setattr(Progress, "__call__", kill_midway)
+    assert_same_sweep(sweep(executor=client), expected)
+    assert not victims
+
+
+def test_a_large_data_set_goes_with_no_chunk_and_is_dropped_after(client, monkeypatch, tmp_path):
+    carried, real = [], Cluster.submit
+
+    def noting(engine, job, plan, box):
+        carried.append(plan is not None)
+        return real(engine, job, plan, box)
+
+    client.wait_for_workers(2, timeout=60)
+    monkeypatch.setattr(Cluster, "submit", noting)
+    assert_same_sweep(on_large_data(executor=client, store=tmp_path), on_large_data())
+    assert carried == [False] * 8
+    assert set(client.run(lambda: len(worker._plans)).values()) == {0}
+
+
+def test_the_clients_plain_executor(client):
+    assert_same_sweep(line(executor=client.get_executor()), line())
+
+
+def test_ctrl_c_frees_the_workers(client, monkeypatch):
+    def interrupt_once_running(*_):
+        if any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Progress, "__call__", interrupt_once_running)
+    with pytest.raises(KeyboardInterrupt):
+        tw.sweep(tw.descend, "x", over(range(999)), 1.0, max_iterations=10**15, executor=client)
+    for address in client.nthreads():
+        assert client.submit(abs, -1, workers=address, pure=False).result(timeout=60) == 1
