@@ -8,7 +8,7 @@ import thalweg as tw
 from pytest_benchmark.plugin import pytest_benchmark_generate_machine_info
 
 DOCS = Path(__file__).parents[1] / "docs"
-PACKAGES = ("thalweg", "numpy", "numba", "jax", "scikit-learn", "scipy", "numexpr", "padasip")
+PACKAGES = ("numpy", "numba", "jax", "scikit-learn", "scipy", "numexpr", "padasip")
 
 
 class Report:
@@ -46,7 +46,7 @@ def machine():
     return (
         f"Measured on {cpu.get('brand_raw', platform.machine())} (family {cpu.get('family')}, model"
         f" {cpu.get('model')}), {info.threads} cores, {info.backend} back end, {platform.system()},"
-        f" Python {platform.python_version()}, {versions}."
+        f" Python {platform.python_version()}, thalweg {info.version}, {versions}."
     )
 
 

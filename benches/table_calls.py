@@ -132,7 +132,7 @@ def straight_line():
         "ours": lambda: tw.least_squares(x, y),
         "NumPy polyfit": Side(named(fields[:2], np.polyfit, x, y, 1), close),
         "SciPy linregress": Side(named(fields, linregress), close),
-        "plain Numba": Side(named(fields, line.fit, x, y), close, note="fastmath"),
+        "plain Numba": Side(named(fields, line.fit, x, y), close, note="no extra precision"),
     }
 
 

@@ -141,37 +141,37 @@ def dataset_sweep():
 ROWS = [
     Row(
         "sweep_quartic_long",
-        "Quartic, 512 starts by 512 steps up to 0.08 (we skip exact cycles)",
+        "Sweep of the quartic, 512 starts by 512 steps up to 0.08 (we skip exact cycles)",
         partial(quartic_sweep, 0.08),
         {"plain Python": None, "plain Numba": 20, "lane Numba": 2, "JAX": None},
     ),
     Row(
         "sweep_quartic_short",
-        "Quartic, steps up to 0.02: short runs",
+        "Sweep of the quartic, steps up to 0.02: short runs",
         partial(quartic_sweep, 0.02),
         {"plain Python": None, "plain Numba": 8, "lane Numba": 1.2, "JAX": None},
     ),
     Row(
         "sweep_elementary",
-        "exp, sin and cos in two variables, 65,536 starts",
+        "Sweep of exp, sin and cos in two variables, 65,536 starts",
         elementary_sweep,
         {"plain Python": None, "plain Numba": 6, "JAX": 6},
     ),
     Row(
         "sweep_neuron",
-        "Neuron, one feature, 4,096 steps",
+        "Sweep of a neuron, one feature, 4,096 steps",
         neuron_sweep,
         {"plain Python": None, "plain Numba": 40, "lane Numba": 2, "JAX": None},
     ),
     Row(
         "sweep_perceptron",
-        "Perceptron, two features, 4,096 steps and biases",
+        "Sweep of a perceptron, two features, 4,096 steps and biases",
         perceptron_sweep,
         {"plain Python": None, "plain Numba": 10, "lane Numba": 1},
     ),
     Row(
         "sweep_datasets",
-        "Perceptron, 8,192 data sets (every side stops a run at a clean pass)",
+        "Sweep of a perceptron, 8,192 data sets (every side stops a run at a clean pass)",
         dataset_sweep,
         {"plain Python": None, "plain Numba": 7},
     ),
