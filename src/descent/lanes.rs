@@ -1,6 +1,7 @@
 //! One thread's lanes: starts a run in each, and ends or resumes those that `scan` finds.
 
 use super::Descent;
+use super::lane::Lane;
 use super::orbit::Orbit;
 use super::scan::Watch;
 use super::verdict::{End, Judge};
@@ -23,34 +24,6 @@ struct Run<'a> {
     /// The block that it started in.
     began: u64,
     checkpoint: u64,
-}
-
-/// One lane's part of a frame.
-#[derive(Clone, Copy)]
-pub struct Lane<'f> {
-    /// The parameters and the step size, then the trail, each value `stride` after the last.
-    fixed: &'f [f64],
-    trail: &'f [f64],
-    stride: usize,
-    variables: usize,
-}
-
-impl<'f> Lane<'f> {
-    #[inline(always)]
-    pub fn of(frame: &'f Frame, lane: usize, variables: usize) -> Self {
-        let (fixed, trail) = frame.rows();
-        Self { fixed: &fixed[lane..], trail: &trail[lane..], stride: frame.lanes(), variables }
-    }
-
-    #[inline(always)]
-    pub fn state(self, round: usize) -> impl Iterator<Item = f64> + Clone + use<'f> {
-        (0..self.variables).map(move |j| self.trail[(round * self.variables + j) * self.stride])
-    }
-
-    #[inline(always)]
-    pub fn fixed(self, input: usize) -> f64 {
-        self.fixed[input * self.stride]
-    }
 }
 
 pub struct Lanes<'a> {
@@ -83,8 +56,7 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn drive(mut self, worker: &mut Worker) -> Result<(), Cancelled> {
-        let (lanes, row) = (self.frame.lanes(), self.frame.lanes() * self.job.variables());
-        let cost = self.frame.cost() * lanes * ROUNDS;
+        let (lanes, worth) = (self.frame.lanes(), self.frame.worth());
         let mut cursor = Cursor::new(&self.job.grid);
         let (mut live, mut vacant) = (0_u64, first_lanes(lanes));
         loop {
@@ -93,35 +65,62 @@ impl<'a> Lanes<'a> {
                     self.start(lane, &cursor);
                     live |= 1 << lane;
                 } else {
-                    self.frame.trail()[lane..row]
-                        .iter_mut()
-                        .step_by(lanes)
-                        .for_each(|x| *x = f64::NAN);
+                    let state = self.frame.trail()[lane..].iter_mut().step_by(lanes);
+                    state.take(self.job.variables()).for_each(|x| *x = f64::NAN);
                 }
             }
-            if live == 0 {
+            if live == 0 || (live != first_lanes(lanes) && live.count_ones() as usize <= worth) {
+                self.finish_singly(live, worker)?;
                 return self.judge.flush(worker);
             }
-            self.frame.run((64 - live.leading_zeros() as usize).next_multiple_of(8).min(lanes));
-            if let Some(log) = &mut self.log {
-                let (before, trail) = (self.clock * BLOCK, self.frame.rows().1);
-                while log.next <= before + BLOCK {
-                    log.write(trail[(log.next - before) as usize * row..][..row].iter().copied());
-                    log.end_row();
-                }
-            }
-            vacant = 0;
-            for lane in lanes_in(self.watch.scan(self.backend, self.frame.rows().1, live)) {
-                vacant |= u64::from(self.attend(lane, worker)?) << lane;
-            }
+            vacant = self.block(live, worker)?;
             live &= !vacant;
-            self.clock += 1;
-            match self.frame.trail() {
-                [first, .., last] if row == 1 => *first = *last,
-                trail => trail.copy_within(ROUNDS * row.., 0),
-            }
-            worker.spend(cost)?;
         }
+    }
+
+    /// Finishes the last few runs one by one, rather than carry idle lanes along with them.
+    #[inline(never)]
+    fn finish_singly(&mut self, live: u64, worker: &mut Worker) -> Result<(), Cancelled> {
+        if live == 0 {
+            return Ok(());
+        }
+        let (variables, clock) = (self.job.variables(), self.clock);
+        let frame = std::mem::replace(&mut self.frame, self.job.step.frame(self.backend, false));
+        let watch = std::mem::replace(&mut self.watch, Watch::new(1, variables));
+        for index in lanes_in(live) {
+            let lane = Lane::of(&frame, index, variables);
+            lane.copy_fixed(&mut self.frame);
+            self.frame.trail().iter_mut().zip(lane.state(0)).for_each(|(to, x)| *to = x);
+            self.watch.adopt(&watch, index);
+            (self.runs[0], self.clock) = (self.runs[index], clock);
+            while self.block(1, worker)? == 0 {}
+        }
+        Ok(())
+    }
+
+    /// Advances every lane by a block, and gives the lanes whose runs are over.
+    #[inline(always)]
+    fn block(&mut self, live: u64, worker: &mut Worker) -> Result<u64, Cancelled> {
+        let (lanes, row) = (self.frame.lanes(), self.frame.lanes() * self.job.variables());
+        self.frame.run((64 - live.leading_zeros() as usize).next_multiple_of(8).min(lanes));
+        if let Some(log) = &mut self.log {
+            let (before, trail) = (self.clock * BLOCK, self.frame.rows().1);
+            while log.next <= before + BLOCK {
+                log.write(trail[(log.next - before) as usize * row..][..row].iter().copied());
+                log.end_row();
+            }
+        }
+        let mut over = 0;
+        for lane in lanes_in(self.watch.scan(self.backend, self.frame.rows().1, live)) {
+            over |= u64::from(self.attend(lane, worker)?) << lane;
+        }
+        self.clock += 1;
+        match self.frame.trail() {
+            [first, .., last] if row == 1 => *first = *last,
+            trail => trail.copy_within(ROUNDS * row.., 0),
+        }
+        worker.spend(self.frame.cost() * lanes * ROUNDS)?;
+        Ok(over)
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@
 //! happened, `lanes` decides what, `orbit` measures cycles, and `verdict` judges the end points.
 //! A run always starts a block, so everything here depends on its own count alone.
 
+mod lane;
 mod lanes;
 mod orbit;
 mod scan;

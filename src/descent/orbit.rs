@@ -1,6 +1,6 @@
 //! Walks a cycle, to find its period and its state at any later count.
 
-use super::lanes::Lane;
+use super::lane::Lane;
 use crate::backend::Backend;
 use crate::program::{Frame, Program, ROUNDS};
 use crate::status::ROUNDING;
@@ -38,7 +38,7 @@ impl<'a> Orbit<'a> {
             (0..=ROUNDS).for_each(|round| self.states.extend(lane.state(round)));
         } else {
             let frame = self.frame.get_or_insert_with(|| self.step.frame(self.backend, false));
-            frame.fixed().iter_mut().enumerate().for_each(|(i, input)| *input = lane.fixed(i));
+            lane.copy_fixed(frame);
             self.first = u64::MAX;
         }
 

@@ -28,6 +28,13 @@ impl Watch {
         Self { lanes, variables, tol, countdown, passed, anchor, witness: 0 }
     }
 
+    /// For a watch of one lane: takes over a lane of another.
+    pub fn adopt(&mut self, other: &Self, lane: usize) {
+        (self.tol[0], self.countdown[0]) = (other.tol[lane], other.countdown[lane]);
+        let anchor = other.anchor[lane..].iter().step_by(other.lanes);
+        self.anchor.iter_mut().zip(anchor).for_each(|(to, &x)| *to = x);
+    }
+
     /// Those of the `live` lanes that passed the step test, stopped being finite, came back to
     /// where they began the block or to their anchor, or are due.
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Judges the points where runs ended, a frame of them at a time, and writes their cells.
 
 use super::Descent;
-use super::lanes::Lane;
+use super::lane::Lane;
 use crate::backend::{Backend, dispatch};
 use crate::program::Frame;
 use crate::status::{Status, reach};

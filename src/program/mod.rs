@@ -73,14 +73,6 @@ impl Layout {
     }
 }
 
-/// One call's work: `count` rounds on the first `used` lanes of a frame.
-struct Rounds<'a> {
-    layout: Layout,
-    frame: &'a mut [f64],
-    count: usize,
-    used: usize,
-}
-
 impl Program {
     pub fn map(tape: &Tape) -> Self {
         Self::new(tape, 0)
@@ -110,7 +102,7 @@ impl Program {
             if native.is_none() && wide {
                 // Long rows repay the cost of decoding an operation better than a cache does.
                 let rows = self.interpreter().slots + layout.len() / layout.lanes;
-                layout.lanes = (64 * CACHED / rows / 8 * 8).clamp(8, 64);
+                layout.lanes = (64 * CACHED / rows / 8 * 8).clamp(8, interpreter::BLOCK);
             }
             Form { layout, native }
         });
@@ -156,6 +148,11 @@ impl Frame<'_> {
         self.program.tape.nodes.len()
     }
 
+    /// How many lanes are done as soon one after the other as all are together.
+    pub fn worth(&self) -> usize {
+        self.form.native.as_ref().map_or(4, Native::worth)
+    }
+
     /// The rows of the inputs that are not carried.
     #[inline(always)]
     pub fn fixed(&mut self) -> &mut [f64] {
@@ -193,11 +190,9 @@ impl Frame<'_> {
     pub fn run(&mut self, used: usize) {
         let Form { layout, ref native } = *self.form;
         if !native.as_ref().is_some_and(|native| native.run(&mut self.memory, used)) {
-            let count = if layout.carried == 0 { 1 } else { ROUNDS };
             let interpreter = self.program.interpreter();
             let slots = self.slots.get_or_insert_with(|| interpreter.memory(layout.lanes));
-            let rounds = Rounds { layout, frame: &mut self.memory, count, used };
-            interpreter.run(self.backend, rounds, slots);
+            interpreter.run(self.backend, layout, &mut self.memory, used, slots);
         }
     }
 }

@@ -5,7 +5,7 @@
 /// The `Huge` operations act on finite arguments above this magnitude.
 pub const HUGE: f64 = (1 << 20) as f64;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Op {
     Add,
     Sub,

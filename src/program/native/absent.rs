@@ -14,6 +14,10 @@ impl Native {
         match *self {}
     }
 
+    pub fn worth(&self) -> usize {
+        match *self {}
+    }
+
     pub fn run(&self, _: &mut [f64], _: usize) -> bool {
         match *self {}
     }

@@ -46,6 +46,7 @@ pub struct Native {
     /// Lanes in one round of a map.
     stride: usize,
     spill_len: usize,
+    worth: usize,
 }
 
 impl Native {
@@ -79,12 +80,23 @@ impl Native {
         let pages = pages.make_exec().ok()?;
         *layout = shaped;
         // One float more, as an instruction for one lane may read two.
-        Some(Self { pages, entry, layout: shaped, stride, spill_len: listing.spill_len + 1 })
+        Some(Self {
+            pages,
+            entry,
+            layout: shaped,
+            stride,
+            spill_len: listing.spill_len + 1,
+            worth: schedule.worth,
+        })
     }
 
     /// Floats of working memory that the code needs after its frame.
     pub fn spill_len(&self) -> usize {
         self.spill_len
+    }
+
+    pub fn worth(&self) -> usize {
+        self.worth
     }
 
     /// Says whether it finished; it does not if it meets a huge angle.

@@ -5,7 +5,7 @@
 //! a recurrence computes from fixed inputs alone is computed once, before the loop.
 
 use super::super::tape::{HUGE, Node, Op, Tape};
-use super::{Base, Layout, Place, Target};
+use super::{Base, CACHED, Layout, Place, ROUNDS, Target};
 
 /// One vector's copy of a value of the tape.
 pub type Value = u32;
@@ -40,33 +40,37 @@ pub struct Schedule {
     target: Target,
     carried: usize,
     pub vectors: usize,
+    /// About how many rounds of one lane take as long as a round of them all.
+    pub worth: usize,
     interleaved: usize,
     pins: bool,
 }
 
 /// Registers that any one operation can be done in.
 const WORKING: usize = 4;
+/// Instructions that a core keeps decoded.
+const DECODED: usize = 3000;
 
 impl Schedule {
     pub fn new(tape: &Tape, target: Target, carried: usize) -> Self {
         let (tape, guards) = guarded(tape);
         let (latency, busy) = cycles(&tape);
-        let most = if target.width == 1 { 1 } else { (64 / target.width).min(8) };
-        let mut vectors = (3 * latency).div_ceil(2 * busy).clamp(1, most);
-        let mut interleaved = vectors.min(target.registers / 4);
-        if carried == 0 {
-            // Rounds of a map overlap by themselves, and a power of two wastes no lanes.
-            interleaved = 1 << interleaved.ilog2();
-            vectors = interleaved;
-        }
-        let env = |n: &str| std::env::var(n).ok().and_then(|v| v.parse::<usize>().ok());
-        if target.width > 1 && carried > 0 {
-            vectors = env("TK").unwrap_or(vectors);
-            interleaved = env("TI").unwrap_or(interleaved);
-        }
-        let pins = carried * vectors + env("TW").unwrap_or(WORKING * interleaved.min(2))
-            <= target.registers;
-        Self { tape, guards, target, carried, vectors, interleaved, pins }
+        // More vectors always hide more waiting, until the trail or the code outgrows its cache.
+        // Powers of two waste no lanes, and rounds of a map overlap by themselves.
+        let needed = latency.div_ceil(busy).next_power_of_two();
+        let cached = (CACHED / ((ROUNDS + 1) * carried.max(1) * target.width))
+            .min(DECODED / tape.nodes.len().max(1));
+        let vectors = match (target.width, carried) {
+            (1, _) => 1,
+            (_, 0) => needed.min(target.registers / WORKING),
+            _ => needed.max(1 << cached.max(1).ilog2()).min(8),
+        };
+        // The processor overlaps a short round by itself, given registers for the values.
+        let interleaved =
+            vectors.min(target.registers / if latency > 64 { WORKING } else { 2 * WORKING });
+        let pins = carried * vectors + WORKING * interleaved.min(2) <= target.registers;
+        let worth = (3 * vectors * busy / (2 * latency.max(busy))).max(1);
+        Self { tape, guards, target, carried, vectors, worth, interleaved, pins }
     }
 
     pub fn constants(&self) -> impl Iterator<Item = f64> {
