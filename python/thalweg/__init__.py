@@ -1,5 +1,9 @@
 """Gradient descent, the perceptron and the delta rule, for every step size, start and data set."""
 
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from thalweg import reference
 from thalweg._core import __version__ as __version__
 from thalweg._critical_points import critical_points
@@ -12,6 +16,10 @@ from thalweg._neuron import NeuronRun, neuron
 from thalweg._perceptron import PerceptronRun, perceptron
 from thalweg._status import ConvergenceWarning, Kind, Status
 from thalweg._sweep import Sweep, load, over, sweep
+
+if TYPE_CHECKING:
+    from thalweg import plot as plot
+    from thalweg import sklearn as sklearn
 
 __all__ = [
     "ConvergenceWarning",
@@ -37,3 +45,10 @@ __all__ = [
     "reference",
     "sweep",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # These import matplotlib and scikit-learn, so they wait until they are used.
+    if name in ("plot", "sklearn"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
