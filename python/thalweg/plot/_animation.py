@@ -97,10 +97,11 @@ def animate(
         ax.set_title(_text.ending(run) if last else f"iteration {counts[state]:,}")
 
     draw(len(counts) - 1)
-    if ax.figure.get_layout_engine() is not None:  # type: ignore[union-attr]
+    figure: Any = ax.figure
+    if figure.get_layout_engine() is not None:
         # Laying out each frame afresh is slow, and makes the axes shake.
-        ax.figure.draw_without_rendering()  # type: ignore[union-attr]
-        ax.figure.set_layout_engine("none")  # type: ignore[union-attr]
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
     return Animation(ax, draw, _runs.spread(len(counts), frames, early=True).tolist(), fps)
 
 
@@ -135,6 +136,8 @@ def _learner_film(run: Any, X: Any, y: Any, ax: Axes | None, names: Any) -> Film
         (line,) = ax.plot([], [], color=_style.VERMILION, linewidth=2, label="neuron")
         if run.activation is None:
             scene.draw_least_squares()
+            # Keep the line in view where it starts, unless that is far from the rows.
+            scene.heights.append(biases[:1].clip(*_style.span(scene.targets, 0.5)))
         scene.finish("", beside=True)
 
         def place(weights: Any, bias: float) -> None:

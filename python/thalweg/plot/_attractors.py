@@ -34,12 +34,12 @@ def end_points(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, fl
     gap = max(_SAME_POINT * reach, min(8 * max(map(_shortfall, runs)), 0.02 * reach))
     numbers = clusters(places, gap)
     if numbers.max() >= _FEW and any(run.parameters != runs[0].parameters for run in runs):
-        numbers = _branches(places, bool(_start_axes(grid)))
+        numbers = branches(places, rival=bool(_start_axes(grid)))
     return numbers, gap
 
 
-def _branches(places: Floats, rival: bool) -> Integers:
-    """Number the stretches along which points move with a parameter."""
+def branches(places: Floats, *, rival: bool) -> Integers:
+    """Number the stretches that the points cover; `rival` says that several may coexist."""
     widths = np.ptp(places, axis=0)
     numbers = clusters(places, widths.max() / 8)
     if numbers.any() or not rival:
@@ -71,7 +71,9 @@ def cycles(grid: tw.Sweep, cells: Integers, x: Floats) -> tuple[Integers, list[F
     size = np.median([np.ptp(orbit, axis=0).max() for orbit in orbits if orbit is not None])
     owner = clusters(centres, size / 3)
     marks = np.full(grid.shape, np.nan, np.float32)
-    marks.flat[cells] = owner[pieces]
+    # A rival that takes hardly any cells is not worth colours that other periods could have.
+    common = np.bincount(owner[pieces]) > len(cells) / 50
+    marks.flat[cells] = np.where(common[owner], owner, np.nan)[pieces]
     if not (np.fmax.reduce(marks, starts) > np.fmin.reduce(marks, starts)).any():
         return None
     return owner[pieces], [centres[owner == each].mean(axis=0) for each in range(owner.max() + 1)]

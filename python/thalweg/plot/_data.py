@@ -43,10 +43,7 @@ def names(given: Sequence[Any] | None, X: Any, y: Any, count: int) -> list[str]:
 
 def _columns(table: Any) -> list[str]:
     """The names that a data frame or a series has, if they are text."""
-    found = (
-        list(table.columns)
-        if getattr(table, "ndim", 2) == 2 and hasattr(table, "columns")
-        else None
-    )
-    found = found or [getattr(table, "name", None)]
+    found: list[Any] = [getattr(table, "name", None)]
+    if hasattr(table, "columns"):
+        found = list(table.columns)
     return found if all(isinstance(name, str) and name for name in found) else []

@@ -58,6 +58,11 @@ def descent(
         ax.plot(*path[:_JOINED].T, linewidth=0.9, label=name, **look)
         if len(rest := path[_JOINED:]):
             ax.plot(*rest[_runs.spread(len(rest), _style.CROWD // 2)].T, linestyle="none", **look)
+        if len(box) == 1 and len(
+            lost := path[np.isnan(path[:, 1]) & (abs(path[:, 0] - box.mean()) < np.ptp(box) / 2), 0]
+        ):
+            floor = ax.get_xaxis_transform()
+            ax.plot(lost[0], 0.03, "x", color=colour, transform=floor, label="f is undefined")
         ends.append((path[:1], "o", 8, "white", colour))
         if _before_flight(run) == len(run.history) and run.status is not tw.Status.DIVERGED:
             ends.append((path[-1:], "*", 14, colour, _style.INK))
@@ -109,7 +114,7 @@ def convergence(runs: Any, field: str = "value", *, ax: Axes | None = None) -> A
         else None
     )
     _text.label(ax, "iteration", field.replace("_", " "), title)
-    _style.legend(ax)
+    _style.legend(ax, beside=len(pairs) > 2)
     return ax
 
 
@@ -123,9 +128,9 @@ def draw_progress(
     framed = _style.drawable(framed)
     if logarithmic := _style.spans_decades(framed, decades):
         ax.set_yscale("log")
-        limits = 10 ** np.clip(_style.span(np.log10(framed[framed > 0])), -300, 150)
+        limits = _style.log_span(np.log10(framed[framed > 0]))
     else:
-        limits = np.array(_style.span(framed))
+        limits = _style.span(framed)
     ax.set_ylim(*limits)
     reach = limits[1] * 1e9 if logarithmic else np.ptp(limits) * 1e3
     for (counts, heights, name), colour in zip(curves, _style.series(len(curves)), strict=True):
@@ -158,8 +163,13 @@ def stage(runs: list[Any], ax: Axes | None, bounds: Any, surface: bool) -> tuple
         ax = _style.axes(ax)
         (draw_curve if land.size == 1 else draw_levels)(ax, land, box)
     if land.size == 1 and bounds is None:
-        values = [run.history.value[:n] for run, n in zip(runs, _framed(runs), strict=True)]
-        ax.set_ylim(_style.span(np.concatenate([*values, land.heights(box)])))
+        values = np.concatenate(
+            [run.history.value[:n] for run, n in zip(runs, _framed(runs), strict=True)]
+        )
+        # Steep walls beside the iterates would flatten the valleys.
+        heights = land.heights(box)
+        low, high = _style.span(np.append(values, heights[:1]), 0.8)
+        ax.set_ylim(_style.span(np.append(values, heights.clip(low, high))))
     return ax, box
 
 

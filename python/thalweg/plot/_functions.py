@@ -137,7 +137,7 @@ def draw_levels(ax: Axes, land: Landscape, box: Floats, also: list[float] | None
         x, y, z, heights, colors=_CONTOUR, linewidths=0.7, linestyles="solid", zorder=1
     )
     names = dict(zip(heights, _text.points(heights.tolist(), 3), strict=True))
-    ax.clabel(curves, fmt=names, fontsize="small", inline_spacing=2, zorder=1.5)
+    ax.clabel(curves, fmt=names, fontsize="small", inline_spacing=9, zorder=1.5)
 
 
 def draw_surface(ax: Any, land: Landscape, box: Floats) -> None:

@@ -87,7 +87,7 @@ class Landscape:
 
     def sample(self, box: Floats, count: int | None = None) -> list[Floats]:
         """The coordinates of a grid over the box, then the values there."""
-        grid = np.meshgrid(*(np.linspace(*ends, count or _SAMPLES[self.size]) for ends in box))
+        grid = np.meshgrid(*(np.linspace(a, b, count or _SAMPLES[self.size]) for a, b in box))
         return [*grid, _style.drawable(self.f(*grid))]
 
     def heights(self, box: Floats) -> Floats:

@@ -65,7 +65,7 @@ def learning_curve(runs: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
     neurons = isinstance(first, tw.NeuronRun)
     draw_progress(ax, curves, np.concatenate(framed), decades=1.5 if neurons else np.inf)
     _text.label(ax, "iteration", "loss" if neurons else "share of rows misclassified")
-    _style.legend(ax)
+    _style.legend(ax, beside=len(pairs) > 2)
     return ax
 
 

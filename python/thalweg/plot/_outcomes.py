@@ -23,7 +23,7 @@ _POINT_RAMPS = (
     ("#FDE2DA", "#D8492B", "#6A1208"),
 )
 _DIVERGED_RAMP = ("#8A909C", "#2A2D35", "#000000")
-_CYCLE_COLOURS = ("#5F3A96", "#C9A0DC", "#A61C3C", "#8FD9C7", "#F3E55B")
+_CYCLE_COLOURS = ("#55389B", "#C2527F", "#0F7F70", "#F5DF5E", "#AE9BEA")
 _OTHER_CYCLES = "#9A8F86"
 _KIND_COLOURS = {Kind.MAXIMUM: "#FF3B30", Kind.SADDLE: "#00E0E0", Kind.NONE: "#8FD14F"}
 _STALLED = "#C2B280"
@@ -117,6 +117,10 @@ def _add_points(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats) 
     attracting = (kinds == Kind.MINIMUM) | (kinds == Kind.DEGENERATE)
     present = np.flatnonzero(np.bincount(numbers[attracting]))
     ramps = len(_POINT_RAMPS)
+    if len(present) > ramps and 2 * np.count_nonzero(kinds == Kind.DEGENERATE) > len(cells):
+        # On a valley with a level floor, each run stops at a point of its own.
+        numbers = _attractors.branches(x[cells], rival=False)
+        present = np.flatnonzero(np.bincount(numbers[attracting]))
     if len(present) > ramps:
         noun = "minima" if (kinds[attracting] == Kind.MINIMUM).all() else "end points"
         turns = present.searchsorted(numbers) % ramps
@@ -148,7 +152,7 @@ def _places(groups: list[Floats], gap: float, subject: str) -> list[str]:
     return [
         f"at {subject}{middle}"
         if (high - low).max() <= 4 * gap
-        else f"from {subject}{_text.point(clean(low))} to {_text.point(clean(high))}"
+        else f"between {subject}{_text.point(clean(low))} and {_text.point(clean(high))}"
         for middle, (low, high) in zip(middles, ends, strict=True)
     ]
 
@@ -158,20 +162,21 @@ def _add_cycles(outcomes: Outcomes, grid: tw.Sweep, cells: Integers, x: Floats |
     periods = np.asarray(grid.period).ravel()[cells]
     found, counts = np.unique(periods, return_counts=True)
     room = len(_CYCLE_COLOURS)
-    commonest = found[np.argsort(-counts, kind="stable")][:room]
     groups: list[tuple[int, str, Integers]] = []
-    for period in commonest:
-        if len(groups) == room:
-            break
+    for period in found[np.argsort(-counts, kind="stable")][:room]:
         members, name = cells[periods == period], f"cycle of period {period:,}"
-        split = None if x is None or period > 64 else _attractors.cycles(grid, members, x)
-        if split and len(groups) + len(split[1]) <= room:
+        major = period <= 64 and 10 * len(members) >= len(cells)
+        split = _attractors.cycles(grid, members, x) if major and x is not None else None
+        if split and len(split[1]) <= room:
             for number, centre in enumerate(_text.points(split[1], 2)):
                 groups.append((period, f"{name} around {centre}", members[split[0] == number]))
         else:
             groups.append((period, name, members))
-    groups.sort(key=lambda group: group[0])
-    for (_, name, members), colour in zip(groups, _CYCLE_COLOURS, strict=False):
+    largest = sorted(range(len(groups)), key=lambda index: -len(groups[index][2]))[:room]
+    named = [groups[index] for index in sorted(largest, key=lambda i: (groups[i][0], i))]
+    for (_, name, members), colour in zip(named, _CYCLE_COLOURS, strict=False):
         outcomes.add(members, name, colour)
-    others = ~np.isin(periods, [group[0] for group in groups])
-    outcomes.add(cells[others], "other cycles", _OTHER_CYCLES)
+    others = np.ones(outcomes.codes.size, bool)
+    for _, _, members in named:
+        others[members] = False
+    outcomes.add(cells[others[cells]], "other cycles", _OTHER_CYCLES)

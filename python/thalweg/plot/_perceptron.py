@@ -62,7 +62,7 @@ def perceptron(
         name = f"after {_text.counted(count, 'iteration')}" + ", out of view" * (not len(line))
         ax.plot(*line.T, "--", color=colour, linewidth=1.4, label=name)
     scene.show(run.weights, run.bias)
-    if not len(scene.separator.get_xdata()):
+    if not np.size(scene.separator.get_xdata()):
         scene.separator.set_label("")
     if 0 < np.count_nonzero(scene.wrong) <= _RINGED:
         ax.plot(

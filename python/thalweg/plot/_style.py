@@ -40,7 +40,8 @@ def axes(ax: Axes | None, **kind: Any) -> Axes:
 
         figure = pyplot.figure(layout="constrained" if kind else "compressed")
         _GROWING.add(figure)
-        return figure.add_subplot(**kind)
+        made: Axes = figure.add_subplot(**kind)
+        return made
     if not isinstance(ax, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, not {ax!r:.60}")
     if (ax.name == "3d") != bool(kind):
@@ -79,6 +80,12 @@ def span(values: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
     return low - room, high + room
 
 
+def log_span(powers: Floats, margin: float = 0.06) -> tuple[float, float]:
+    """Limits around these powers of ten, short of where matplotlib's ticks would overflow."""
+    low, high = span(powers, margin)
+    return 10.0 ** min(max(low, -100), 99), 10.0 ** min(max(high, -99), 100)
+
+
 def bulk(values: Floats, percent: float = 2) -> Floats:
     """The drawable values, less any few that are so far out as to flatten the rest."""
     array = drawable(values)
@@ -88,7 +95,7 @@ def bulk(values: Floats, percent: float = 2) -> Floats:
     low, high = np.percentile(array, [percent, 100 - percent])
     if high == low or np.ptp(array) < 3 * (high - low):
         return array
-    return array[(array >= low - (high - low) / 2) & (array <= high + (high - low) / 2)]
+    return np.extract(abs(array - (low + high) / 2) <= high - low, array)
 
 
 def spans_decades(values: Floats, decades: float = 2.5) -> bool:
@@ -107,10 +114,10 @@ def whole_ticks(axis: Any) -> None:
 def dots(ax: Axes, x: ArrayLike, y: ArrayLike, *, among: int | None = None, **style: Any) -> Any:
     """Points that get smaller and fainter the more of them the picture holds."""
     count = max(among or np.size(x), 1)
-    look = {
+    look: dict[str, Any] = {
         "marker": "o",
         "linestyle": "none",
-        "markersize": float(np.clip(45 / count**0.4, 1.2, 7)),
+        "markersize": float(np.clip(min(45 / count**0.4, 12 / count**0.15), 1.2, 9)),
         "markeredgewidth": 0,
         "alpha": float(np.clip(40 / count**0.5, 0.15, 1)),
         "rasterized": count > CROWD,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
+from matplotlib.colors import LogNorm, Normalize, SymLogNorm
 from matplotlib.patches import Patch
 
 import thalweg as tw
@@ -50,12 +50,31 @@ def telling(values: Floats, percent: float = 2) -> Floats:
     return _style.bulk(values, percent) if np.isnan(values).any() else values
 
 
+def _exploded(values: Floats) -> tuple[float, float] | None:
+    """Limits for a scale that is logarithmic on both sides of zero, if some values dwarf most.
+
+    A run that blows up slowly can use up its budget while it is still finite.
+    """
+    known = values[~np.isnan(values)]
+    if known.size and abs(known).max() > 1e6 * max(np.percentile(abs(known), 10), 1):
+        return float(np.clip(2 * known.min(), -1e100, 0)), float(np.clip(2 * known.max(), 0, 1e100))
+    return None
+
+
+def _linear_part(limits: tuple[float, float]) -> float:
+    """The length from 0 to 1 on such a scale, in decades, that keeps their ticks apart."""
+    return float(np.log10(np.ptp(limits)) / 10)
+
+
 def draw_map(ax: Axes, rulers: list[Ruler], name: str, values: Floats, lost: str) -> None:
     known = values[~np.isnan(values)]
     if _style.spans_decades(known, 2):
         powers = telling(np.log10(values[values != 0]), 5)
-        low, high = 10 ** np.clip(_style.span(powers, 0), -300, 150)
+        low, high = _style.log_span(powers, 0)
         norm: Normalize = LogNorm(low, high)
+    elif limits := _exploded(telling(values)):
+        low, high = limits
+        norm = SymLogNorm(1, _linear_part(limits), vmin=low, vmax=high)
     else:
         low, high = _style.span(telling(values), 0)
         norm = Normalize(low, high)
@@ -77,7 +96,11 @@ def draw_curve(ax: Axes, ruler: Ruler, columns: dict[str, Floats], lost: str, na
     table = np.array(list(columns.values()))
     colours = _style.series(len(columns)) if len(columns) > 1 else [_style.BLUE]
     if _style.spans_decades(table) and (table != 0).all():
-        ax.set_yscale("log")
+        ax.set(yscale="log", ylim=_style.log_span(telling(np.log10(table))))
+    elif limits := _exploded(telling(table)):
+        ax.set_yscale("symlog", linthresh=1, linscale=_linear_part(limits))
+        ax.set_ylim(limits)
+        ax.yaxis.get_major_locator().set_params(numticks=7)  # type: ignore[call-arg]
     else:
         ax.set_ylim(_style.span(telling(table)))
     for (title, values), colour in zip(columns.items(), colours, strict=True):

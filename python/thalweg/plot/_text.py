@@ -36,7 +36,7 @@ def label(ax: Axes, x: object, y: object, title: str | None = None) -> None:
 
 def entitle(ax: Axes, title: str) -> None:
     if not ax.get_title():
-        ax.set_title(literal(title).lstrip(), **({"size": "medium"} if len(title) > 45 else {}))
+        ax.set_title(literal(title).lstrip(), {"size": "medium"} if len(title) > 45 else None)
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+import thalweg as tw
+from matplotlib import colormaps
+from pictures import QUARTIC, colours_at, entries_at, legend, pixels
+from thalweg import over, plot
+
+
+def sweep(f, start, step, **options):
+    return tw.sweep(tw.descend, f, start, step, **{"max_iterations": 2000, **options})
+
+
+def evenly(low, high, count):
+    return over(np.linspace(low, high, count))
+
+
+@pytest.fixture(scope="module")
+def basins():
+    return sweep(QUARTIC, evenly(-2, 5, 100), evenly(0.001, 0.08, 160))
+
+
+def test_the_map_shows_in_each_place_what_its_legend_says(basins):
+    ax = plot.sweep(basins)
+    expected = {
+        (0, 0.035): "minimum at x = -1.172",
+        (2, 0.03): "minimum at x = 3.798",
+        (0, 0.05): "cycle of period 2 around -1.1",
+        (2, 0.042): "cycle of period 2 around 3.",
+        (0, 0.055): "cycle of period 4",
+        (0, 0.07): "budget exhausted",
+        (3, 0.078): "diverged",
+    }
+    for found, start in zip(entries_at(ax, list(expected)), expected.values(), strict=True):
+        assert found.startswith(start)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("start", "step")
+
+
+def test_slower_runs_are_darker(basins):
+    quick, slow = colours_at(plot.sweep(basins), [(0, 0.022), (0, 0.003)]).sum(axis=1)
+    assert slow < quick - 0.5
+
+
+@pytest.mark.parametrize(
+    ("steps", "scale"),
+    [
+        ([0.1, 0.2, 0.3, 0.4], "linear"),
+        ([0.4, 0.1, 0.32, 0.38], "linear"),
+        ([0.1, 0.01, 0.001, 0.0001], "log"),
+        (np.geomspace(1e-3, 0.4, 9), "log"),
+    ],
+)
+def test_each_cell_lies_at_its_own_coordinates(steps, scale):
+    starts = [7, 4, 3, 1, -2]
+    numbers = np.random.default_rng(0).permutation(5 * len(steps)).reshape(5, -1)
+    ax = plot.sweep(sweep("x^2", over(starts), over(steps)), numbers)
+    assert (ax.get_xscale(), ax.get_yscale()) == ("linear", scale)
+    drawn = colours_at(ax, [(start, step) for start in starts for step in steps])
+    expected = colormaps["viridis"](numbers.ravel() / numbers.max())[:, :3]
+    assert drawn == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("grid", "entries"),
+    [
+        (
+            lambda: sweep("x^4 - 2*x^2", evenly(-1.5, 1.5, 7), over([0.01, 0.02])),
+            ["minimum at x = -1", "minimum at x = 1", "maximum at x = 0"],
+        ),
+        (
+            lambda: sweep("(x^2 - 1e-12)^2", evenly(-2e-6, 2e-6, 8), 1e10, tol=1e-20),
+            ["minimum at x = -1e-06", "minimum at x = 1e-06"],
+        ),
+        (
+            lambda: sweep("x^2", evenly(-2, 2, 30), evenly(0.05, 0.3, 30), tol=1e-4),
+            ["minimum at x = 0"],
+        ),
+        (
+            lambda: sweep("x^2 + y^2", (evenly(1, 2, 3), evenly(1, 2, 3)), 0.1),
+            ["minimum at (0, 0)"],
+        ),
+        (
+            lambda: sweep("(x - a)^2", 0, evenly(0.1, 0.9, 5), parameters={"a": evenly(1, 2, 50)}),
+            ["minimum between x = 1 and 2"],
+        ),
+        (
+            lambda: sweep("-cos(2*pi*x) - cos(2*pi*y)", (evenly(-8.2, 8.2, 60),) * 2, 0.01),
+            ["289 minima (colours repeat)"],
+        ),
+        (
+            lambda: sweep("x^4 - 2*x^2", evenly(-1.2, 1.2, 20), 0.27),
+            ["cycle of period 2 around -0.97", "cycle of period 2 around 0.97"],
+        ),
+        (
+            lambda: sweep("(x - y)^2", (evenly(0, 1, 30), evenly(0, 1, 30)), 0.1),
+            ["degenerate point between (0, 0) and (1, 1)"],
+        ),
+        # The two points of one cycle, each reached from half of the starts.
+        (lambda: sweep("abs(x)", over([-2.5, -1.5, 0.5, 1.5]), 1), ["cycle of period 2"]),
+        (lambda: sweep("x^2", over([1, 2]), over([1e-16, 9])), ["stalled", "diverged"]),
+        (
+            lambda: sweep("x^2", over([1, 2]), over([0.1, 1]), fields="status"),
+            ["converged", "cycle"],
+        ),
+        (lambda: tw.sweep(tw.perceptron, [0, 1], [0, 1], over([1, 2])), ["converged"]),
+    ],
+)
+def test_the_legend_names_what_the_runs_reached(grid, entries):
+    assert legend(plot.sweep(grid())) == entries
+
+
+@pytest.mark.parametrize("field", ["x", "value", "gradient_norm", "iterations"])
+def test_diverged_cells_are_marked_and_kept_off_the_scale(basins, field):
+    ax = plot.sweep(basins, field)
+    assert entries_at(ax, [(3, 0.078)]) == ["diverged"]
+    assert colours_at(ax, [(3, 0.078)]).min() > 0.8
+    assert ax.images[0].norm.vmax <= 2000.001
+
+
+def test_runs_that_blow_up_but_stay_finite_do_not_flatten_the_others():
+    grid = sweep("x^2", evenly(-1, 2, 5), evenly(0.5, 3, 6), max_iterations=200)
+    assert plot.sweep(grid[0], "x").get_yscale() == "symlog"
+    for field in ("x", "value"):
+        colours = colours_at(plot.sweep(grid, field), [(2, 1), (2, 1.5)])
+        assert abs(colours[0] - colours[1]).max() > 0.1
+
+
+def test_named_values_get_a_legend(basins):
+    assert legend(plot.sweep(basins, "status")) == ["converged", "cycle", "diverged", "exhausted"]
+    assert legend(plot.sweep(basins, "kind")) == ["minimum", "none"]
+    assert entries_at(plot.sweep(basins, "period"), [(0, 0.05)]) == ["cycle of period 2"]
+
+
+def test_an_axis_of_one_cell_moves_to_the_title():
+    ax = plot.sweep(sweep("x^2", over([3, 1, 2]), over([0.25]), max_iterations=1), "x")
+    assert ax.lines[0].get_xydata().tolist() == [[1, 0.5], [2, 1], [3, 1.5]]
+    assert ax.get_title() == "descent on x², step = 0.25"
+
+
+def test_whole_points_and_repeated_values_go_by_index():
+    assert plot.sweep(sweep("x*y", over([(1, 2), (3, 4)]), 0.1)).get_xlabel() == "start (index)"
+    paired = sweep("x^2", over([1, 1], "run"), over([0.1, 0.2], "run"))
+    assert plot.sweep(paired, "iterations").lines[0].get_xdata().tolist() == [0, 1]
+
+
+def test_a_vector_field_has_components():
+    grid = sweep("(u - 1)^2 + (v - 2)^2", (evenly(3, 4, 2), evenly(3, 4, 2)), 0.5)
+    assert legend(plot.sweep(grid[0], "x")) == ["u", "v"]
+    assert (plot.sweep(grid, "x", component=1).images[0].get_array() == 2).all()
+    with pytest.raises(ValueError, match="component from 0 to 1"):
+        plot.sweep(grid, "x")
+
+
+def test_a_stored_sweep_draws_the_same(basins, tmp_path):
+    pytest.importorskip("zarr")
+    basins.save(tmp_path / "basins.zarr")
+    assert (
+        pixels(plot.sweep(tw.load(tmp_path / "basins.zarr"))) == pixels(plot.sweep(basins))
+    ).all()
+
+
+def test_a_bifurcation_diagram_has_as_many_points_as_the_period():
+    steps = [0.9, 1.1, 1.25, 1.28, 1.4175, 1.6]
+    ax = plot.bifurcation(
+        sweep("x^3/3 - x", 0.5, over(steps), max_iterations=over(range(999, 1050)))
+    )
+    along, x = ax.lines[0].get_data()
+    assert [len(set(x[along == step].round(6))) for step in steps[:-1]] == [1, 2, 4, 8, 3]
+    assert legend(ax) == ["diverged"]
+
+
+def test_bad_arguments_are_named(basins):
+    with pytest.raises(ValueError, match="field must be one of 'x'"):
+        plot.sweep(basins, "loss")
+    with pytest.raises(ValueError, match="field must have the shape"):
+        plot.sweep(basins, [1, 2])
+    with pytest.raises(ValueError, match="needs an axis over max_iterations"):
+        plot.bifurcation(basins)
+    with pytest.raises(ValueError, match="index it first"):
+        plot.sweep(sweep("x^2", over([1, 2]), over([0.1, 0.2]), tol=over([0, 1])))
