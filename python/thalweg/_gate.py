@@ -63,7 +63,7 @@ def _cell_by_cell(name: str, cells: NDArray[Any]) -> Floats:
             what = "hold real numbers" if index else "be a real number"
             raise TypeError(f"{name} must {what}, but {_cell(name, index)} is {cell!r:.60}")
         try:
-            array[index] = cell
+            array[index] = float(cell)  # type: ignore[arg-type]
         except OverflowError:
             raise ValueError(f"{name}: {_cell(name, index)} is too large for a float") from None
     return array

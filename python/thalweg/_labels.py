@@ -45,7 +45,7 @@ class Labels:
                 "two labels (for more, use thalweg.sklearn.Perceptron; for a quantity, use"
                 f" thalweg.neuron), here {self.classes.tolist()}",
             )
-        return ones.astype(np.float64, order="C")
+        return np.asarray(ones, np.float64, order="C")
 
 
 def _classes_of(y: NDArray[Any]) -> NDArray[Any]:
