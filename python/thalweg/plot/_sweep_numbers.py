@@ -57,7 +57,7 @@ def _exploded(values: Floats) -> tuple[float, float] | None:
     """
     known = values[~np.isnan(values)]
     if known.size and abs(known).max() > 1e6 * max(np.percentile(abs(known), 10), 1):
-        return float(np.clip(2 * known.min(), -1e100, 0)), float(np.clip(2 * known.max(), 0, 1e100))
+        return float(np.clip(2 * known.min(), -1e80, 0)), float(np.clip(2 * known.max(), 0, 1e80))
     return None
 
 
