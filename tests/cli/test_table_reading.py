@@ -1,12 +1,12 @@
 """Tables as people save them give the same numbers, or a message that names the cause."""
 
 import re
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from thalweg.cli.table import TableError, read, rows
 
 X, Y = [[0.5], [-1.5], [1200.5]], [2, 4, 6]
@@ -55,6 +55,7 @@ WITH_NAMES = {
     "empty rows": "\nx,y\n\n0.5,2\n,\n-1.5,4\n  \n1200.5,6\n,\n\n",
     "trailing separators": "x,y,\n" + BODY.replace("\n", ",\n"),
     "pandas": ",x,y\n0,0.5,2\n1,-1.5,4\n2,1200.5,6\n",
+    "printed frame": "        x  y\n0     0.5  2\n1    -1.5  4\n2  1200.5  6\n",
     "r": '"x" "y"\n"1" 0.5 2\n"2" -1.5 4\n"3" 1200.5 6\n',
     "names of rows": 'who,x,y\n3M,0.5,2\n"a,\nb",-1.5,4\nO"Neil,1200.5,6\n',
 }
@@ -127,6 +128,7 @@ def test_lines_are_counted_across_blocks(early):
         ("x,y\n", "no rows of numbers"),
         ("1\n2\n", "no rows of numbers"),
         ("x,y\n1 s,2 m\n", "line 2 begins with '1 s'"),
+        ("x,y\n1,\n2,\n3,4\n", "line 2, column 2 .*empty"),
         ("x,y\n1,2\n3,4\n5,6,7\n", "line 4 has 3 cells"),
         ("x,y\n1,2\n3\n5,6\n", "line 3 has 1 cell,"),
         ("x,y\n1,2\n3,4\n5\n6,7,8\n", "line 4 has 1 cell,"),
@@ -220,14 +222,18 @@ def test_floats_come_back_with_the_same_bits(values, marks):
 
 @given(
     st.lists(
-        st.lists(st.sampled_from(["1", " 2", "", " ", "a b", "#", "\f"]), max_size=3), min_size=1
+        st.lists(
+            st.sampled_from(["1", " 2", "", " ", "a b", "#", "\f", '"1"', '""', '"', '"a,b"']),
+            max_size=3,
+        ),
+        min_size=1,
     ),
     st.sampled_from(", "),
 )
 def test_the_quick_split_agrees_with_the_csv_reader(cells, separator):
     text = "".join(separator.join(row) + "\n" for row in cells)
 
-    def found(text):
+    def found():
         try:
             blocks = list(rows.blocks(text, 1, separator, 2, 2))
         except TableError as error:
@@ -235,7 +241,9 @@ def test_the_quick_split_agrees_with_the_csv_reader(cells, separator):
         columns = ([b.lines, *(map(str.strip, b.column(c)) for c in (0, 1))] for b in blocks)
         return [row for block in columns for row in zip(*block, strict=True)]
 
-    assert found(text) == found(text + '# "a quotation mark sends it all to the reader"\n')
+    quick = found()
+    with mock.patch.object(rows, "_unquoted", return_value=None):
+        assert quick == found()
 
 
 @given(

@@ -19,6 +19,8 @@ _OPTIONS = r"max_iterations|max_epochs|initial_weights|initial_bias"
 _WORDING = {
     r'\b(keep|step|degree|tol)="?([\w.+-]*\w)"?': r"--\1 \2",
     rf"\b({_OPTIONS})\b": lambda match: "--" + match[0].replace("_", "-"),
+    r"\bparameters=(\{.*\})?": "--parameter NAME=VALUE",
+    r"^parameters has": "--parameter names",
     r"\bin y\b": "in the target",
     r"\bfit_bias=False": "--no-bias",
     r"\bclasses=\(low, high\)": "--classes LOW,HIGH",

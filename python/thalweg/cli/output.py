@@ -11,6 +11,7 @@ import click
 
 from thalweg.cli import files, formats
 from thalweg.cli.formats import Columns
+from thalweg.cli.messages import in_options
 
 Decorator = Callable[[Any], Any]
 
@@ -78,7 +79,9 @@ class Output:
                 _draw(report, self.plot)
         except ValueError as error:
             self._print(report)
-            raise click.ClickException(f"cannot draw {self.plot}: {error}") from None
+            raise click.ClickException(
+                f"cannot draw {self.plot}: {in_options(str(error))}"
+            ) from None
         self._print(report)
 
     def _print(self, report: Report) -> None:
@@ -101,7 +104,8 @@ def _draw(report: Report, path: str) -> None:
 
     from thalweg import plot
 
-    figure = Figure(figsize=(8, 5.5), dpi=200, layout="constrained")
+    # The shape and pixels of a slide, less whatever margin the picture does not fill.
+    figure = Figure(figsize=(10, 5.625), dpi=192, layout="constrained")
     report.draw(plot, figure.add_subplot())
     with files.replacing(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower())
+        figure.savefig(draft, format=Path(path).suffix[1:].lower(), bbox_inches="tight")

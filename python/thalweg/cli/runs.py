@@ -19,8 +19,9 @@ from thalweg.cli.values import WHOLES, count_ranges
 
 #: The fields that every run has.
 ENDING = ("iterations", "status", "period")
+_CODED: dict[str, type[Enum]] = {"status": tw.Status, "kind": tw.Kind}
 #: A picture shows no more iterates than this, however long the run.
-_DRAWN = 10**6
+_DRAWN = 2 * 10**6
 
 run_options = together(
     click.option("--max-iterations", type=WHOLES, help="The budget, in iterations."),
@@ -30,7 +31,7 @@ run_options = together(
     ),
     output_options,
     click.option(
-        "--fields", metavar="NAMES", help="The fields that a sweep keeps. --plot draws a lone one."
+        "--fields", metavar="NAMES", help="The fields that a sweep keeps. --plot draws the first."
     ),
     click.option(
         "--threads", type=click.IntRange(min=1), metavar="N", help="The most threads for a sweep."
@@ -92,8 +93,10 @@ def _single(algorithm: Algorithm, arguments: dict[str, Any], result: Any) -> Rep
     def draw(plot: Any, ax: Any) -> None:
         drawn = result
         if algorithm.draws_history and history is None:
+            every = 1 + result.iterations // _DRAWN
+            while math.gcd(every, result.period or 1) > 1:  # Or part of a cycle would never show.
+                every += 1
             with warnings.catch_warnings(action="ignore"):  # The first run has given them.
-                every = 1 + result.iterations // _DRAWN
                 drawn = algorithm.function(*algorithm.given, **arguments, history=every)
         algorithm.draw(plot, drawn, ax)
 
@@ -118,7 +121,7 @@ def _sweep(
 
     def field(name: str) -> Any:
         values = getattr(grid, name)
-        if coded := {"status": tw.Status, "kind": tw.Kind}.get(name):
+        if coded := _CODED.get(name):
             return np.array([member.name for member in coded], object)[values]
         return values
 
@@ -135,6 +138,9 @@ def _sweep(
         return columns
 
     lines = [(dim, f"{len(v):,} from {v[0]:.6g} to {v[-1]:.6g}") for dim, v in grid.coords.items()]
+    for name in grid.fields if kept else ():
+        if name not in _CODED:
+            lines.append((name, _extent(getattr(grid, name))))
     if "status" in grid.fields:
         counts = np.bincount(grid.status.ravel(), minlength=len(tw.Status))
         width = len(f"{counts.max():,}")
@@ -143,15 +149,19 @@ def _sweep(
             for status, count in zip(tw.Status, counts, strict=True)
             if count
         ]
-    lone = grid.fields[0] if len(grid.fields) == 1 else None
     return Report(
         summary(
             f"{algorithm.title}: {cells:,} run{'s' * (cells > 1)} in {duration(seconds)}", lines
         ),
         as_fields,
         as_columns,
-        lambda plot, ax: plot.sweep(grid, lone, ax=ax),
+        lambda plot, ax: plot.sweep(grid, kept[0] if kept else None, ax=ax),
     )
+
+
+def _extent(values: Any) -> str:
+    finite = values[np.isfinite(values)]
+    return f"between {finite.min():.6g} and {finite.max():.6g}" if finite.size else "never finite"
 
 
 def duration(seconds: float) -> str:

@@ -17,7 +17,8 @@ from thalweg.cli.table.rows import TableError
 
 __all__ = ["Table", "TableError", "read"]
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+#: ASCII is a part of UTF-8, but naming it saves a large file from several more passes.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
 class Table(NamedTuple):
@@ -93,7 +94,7 @@ def _text(data: bytes) -> str:
         text = str(data, found["encoding"] or "")
     except (LookupError, UnicodeError):
         raise TableError(
-            "this is not plain text in UTF-8, UTF-16 or Windows-1252: save the table as CSV, in UTF-8"
+            "this is not plain text in UTF-8, UTF-16 or Windows-1252: save the table as CSV"
         ) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")

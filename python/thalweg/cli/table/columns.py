@@ -16,8 +16,11 @@ _MARKS = {".": "point", ",": "comma"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average|summe|gesamt)\W*", re.IGNORECASE)
 
 
-def _floats(cells: list[str]) -> NDArray[np.float64]:
-    """NaN for a cell that is not a number as Python writes it."""
+def _floats(cells: list[str], mark: str) -> NDArray[np.float64]:
+    """The plainly written numbers, all at once, and NaN for each cell that `number` must judge."""
+    if mark == ",":
+        # No cell holds a carriage return, since those have all become line feeds.
+        cells = "\r".join(cells).replace(".", "?").replace(",", ".").split("\r")
     return try_array(cells, on_fail=np.nan)
 
 
@@ -78,9 +81,7 @@ class Numbers:
     def add(self, block: Block) -> None:
         cells = block.column(self._column)
         mark = self._decimals.mark_for(cells)
-        # With decimal commas, a point is spoilt here so that `number` has to judge it.
-        plain = cells if mark == "." else [c.replace(".", "?").replace(",", ".") for c in cells]
-        values = _floats(plain)
+        values = _floats(cells, mark)
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
             value = number(cells[row], mark)
             if value is None:
@@ -164,8 +165,8 @@ class Ignored:
 
     def add(self, block: Block) -> None:
         cells = block.column(self._column)
-        values = _floats([cell.replace(",", ".") for cell in cells])
-        for row in np.flatnonzero(np.isfinite(values)).tolist():
+        numeric = np.isfinite(_floats(cells, ".")) | np.isfinite(_floats(cells, ","))
+        for row in np.flatnonzero(numeric).tolist():
             if is_number(cells[row]):
                 raise TableError(
                     f"{self._layout.place(block.lines[row], self._column)}: {quoted(cells[row])}"

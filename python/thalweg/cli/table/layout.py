@@ -21,7 +21,7 @@ _BASE_UNIT = r"(?:[kMGcmµμn]?(?:[msgNVAWJLlΩ]|Hz|Pa|eV|mol|Wh)|K|°[CF]?|h|mi
 _UNIT = re.compile(rf"[-:]*|[(\[].*[)\]]|{_BASE_UNIT}(?:[/*·]{_BASE_UNIT}|\^?[23²³])*")
 _YEAR = re.compile(r"(19|20)\d\d")
 #: In a header that is set out with spaces, one name, with its unit if it has one.
-_SPACED_NAMES = (re.compile(r"\S+(?: +[(\[].*?[)\]])?"), re.compile(r"\S+(?: \S+)*"))
+_SPACED_NAMES = (re.compile(r"\S+(?: +[(\[].{0,40}?[)\]])?"), re.compile(r"\S+(?: \S+)*"))
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def find(text: str, separator: str | None, header: bool | None, skip: int) -> La
     separator = max(samples, key=lambda candidate: _digits_read(samples[candidate], candidate))
     sample = samples[separator]
     width, data = _data(sample[1:] if header else sample)
-    if width < 2:
+    if not data:
         raise TableError(_why_no_table(samples.values()))
 
     counts = Counter(c for row in data for c in range(width) if is_number(row.cells[c]))
@@ -131,7 +131,7 @@ def _sample(found: Iterable[Row]) -> list[Row]:
 
 def _data(sample: list[Row]) -> tuple[int, list[Row]]:
     """The usual width of a row that has a number, and those rows."""
-    found = [row for row in sample if any(map(is_number, row.cells))]
+    found = [row for row in sample if row.width > 1 and any(map(is_number, row.cells))]
     widths = Counter(row.width for row in found)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return width, [row for row in found if row.width == width]
@@ -139,13 +139,13 @@ def _data(sample: list[Row]) -> tuple[int, list[Row]]:
 
 def _digits_read(sample: list[Row], separator: str) -> int:
     """How well a separator fits. The wrong one leaves digits in cells that are no numbers."""
-    width, data = _data(sample)
+    _, data = _data(sample)
     numbers: list[str] = []
     others: list[str] = []
     for row in data:
         for cell in row.cells:
             (numbers if is_number(cell) else others).append(cell)
-    if width < 2 or (separator == " " and re.search("[,;]", "".join(others))):
+    if separator == " " and re.search("[,;]", "".join(others)):
         return 0
     return len(re.findall(r"\d", "".join(numbers)))
 
@@ -204,8 +204,9 @@ def _odd_header(text: str, sample: list[Row], first: Row, width: int, separator:
         line = line.lstrip("# ")
     elif (at := sample.index(first)) and sample[at - 1].line == first.line - 1:
         count = sample[at - 1].filled
-        if line.startswith('"') and count == width - 1 > 1:
-            return Row(first.line - 1, ["", *sample[at - 1].cells])  # As R's write.table has it.
+        # R's write.table and a printed data frame give the row numbers no name.
+        if line.startswith(('"', " ")) and count == width - 1 > 1:
+            return Row(first.line - 1, ["", *sample[at - 1].cells])
         if count > 1 and separator != " ":
             raise TableError(
                 f"line {first.line - 1} has {count} names, but line {first.line} has {width} cells:"

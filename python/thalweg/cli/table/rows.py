@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 #: Characters in a block: few enough for its cells to stay in the processor's cache.
 _BLOCK = 2**17
+#: Rows in a block from the CSV reader: too few to set the garbage collector off.
+_BATCH = 256
+#: What `str.split` takes for a space within a line of ASCII.
+_BLANK = re.compile(r"[\t\v\f\x1c-\x1f]")
 _LINE = re.compile(r".*\n")
 
 
@@ -64,7 +68,7 @@ def rows(source: Iterator[str], line: int, separator: str, *, strict: bool) -> I
     """The rows that hold something, of text that begins at this line."""
     source = ("\n" if is_comment(text) else text for text in source)
     if separator == " ":
-        source = (text.replace("\t", " ").strip(" \n") + "\n" for text in source)
+        source = (_BLANK.sub(" ", text).strip(" \n") + "\n" for text in source)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=strict)
     first = line
     try:
@@ -82,21 +86,34 @@ def rows(source: Iterator[str], line: int, separator: str, *, strict: bool) -> I
 def blocks(text: str, line: int, separator: str, width: int, shortest: int) -> Iterator[Block]:
     """The rows from this line on, each of which must have from `shortest` to `width` cells."""
     offset = offset_of(text, line)
-    if text.find('"', offset) >= 0:
-        # A quoted cell can hold a line break, so only the CSV reader knows where a row ends.
-        found = rows(lines(text, offset), line, separator, strict=True)
-        while batch := list(islice(found, max(16, 1024 // width))):
-            yield _checked(batch, width, shortest)
-        return
     while offset < len(text):
-        end = text.find("\n", offset + _BLOCK) + 1 or len(text)
+        end = text.find("\n", offset + max(_BLOCK, 1024 * width)) + 1 or len(text)
         part = text[offset:end]
+        bare = _unquoted(part, separator)
+        if bare is None:
+            break
         count = part.count("\n")
-        if block := _regular(part, range(line, line + count), separator, width):
+        if block := _regular(bare, range(line, line + count), separator, width):
             yield block
         elif batch := list(rows(lines(part), line, separator, strict=True)):
             yield _checked(batch, width, shortest)
         offset, line = end, line + count
+    # A quoted cell may hold a line break, so from here only the CSV reader knows where rows end.
+    found = rows(lines(text, offset), line, separator, strict=True)
+    while batch := list(islice(found, _BATCH)):
+        yield _checked(batch, width, shortest)
+
+
+def _unquoted(part: str, separator: str) -> str | None:
+    """`part` without quotation marks, if they only surround whole cells that need none."""
+    if '"' not in part:
+        return part
+    pieces = part.split('"')
+    inside = "".join(pieces[1::2])
+    if separator == " " or separator in inside or "\n" in inside:
+        return None
+    edges = "\n" + part.replace(separator, "\n")
+    return "".join(pieces) if edges.count('\n"') == edges.count('"\n') == len(pieces) // 2 else None
 
 
 def _regular(part: str, numbers: range, separator: str, width: int) -> Block | None:

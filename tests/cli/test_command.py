@@ -1,0 +1,338 @@
+"""The command gives what the library gives, and fails with a sentence and a status."""
+
+import csv
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import thalweg as tw
+from matplotlib.figure import Figure
+from thalweg import cli
+
+QUARTIC = "x^4 - 5*x^3 - 3*x^2 + 20*x - 2"
+POINTS = "a,b,kind\n0.03,0.08,yes\n0.14,0.36,yes\n0.4,0.17,yes\n0.53,0.67,no\n0.67,0.69,no\n"
+X = [[0.03, 0.08], [0.14, 0.36], [0.4, 0.17], [0.53, 0.67], [0.67, 0.69]]
+LABELS = ["yes"] * 3 + ["no"] * 2
+COMMAND = [sys.executable, "-m", "thalweg"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals, links or devices")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("points.csv").write_text(POINTS)
+    Path("line.csv").write_bytes("\ufeffx;y\r\n0,5;2\r\n1,5;4\r\n2,5;6\r\n".encode())
+
+
+@pytest.fixture
+def thalweg(capsys):
+    return lambda line: Outcome(cli.main(shlex.split(line)), *capsys.readouterr())
+
+
+def saved(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def assert_same(printed, result, fields):
+    for name in fields.split():
+        assert printed[name] == np.asarray(getattr(result, name)).tolist(), name
+
+
+def test_descend_reports_the_worked_example(thalweg):
+    status, out, err = thalweg(f"descend '{QUARTIC}' --start 5 --step 0.001")
+    assert (status, err) == (0, "")
+    assert re.search(r"CONVERGED after 446 .*x +3.798346779\n.*kind +minimum", out, re.DOTALL)
+
+
+def test_descend_passes_every_option_on(thalweg):
+    printed = thalweg(
+        "descend 'a*x^2 + y^2' --variables y,x,a --start -1,2 --step 0.1 --parameter a=3 --tol 1e-3"
+        " --gradient y --gradient a*x --max-iterations 1e3 --table --every 5 --json"
+    ).json
+    run = tw.descend(
+        tw.Function("a*x^2 + y^2", "y x a"), (-1, 2), 0.1,
+        tol=1e-3, gradient=("y", "a*x"), parameters={"a": 3}, history=5,
+    )  # fmt: skip
+    assert_same(printed, run, "x value gradient_norm iterations period variables")
+    assert_same(printed["history"], run.history, "iteration x value gradient")
+
+
+@pytest.mark.parametrize("formula", ["-x^2 + x^4", "-tanh(x) + x^2", "-(x - x^2)", "-h + h^2"])
+@pytest.mark.parametrize("line", ["'{}' --start -2 --step .01", "--start -2 --step .01 '{}'"])
+def test_a_formula_may_begin_with_a_minus_sign(thalweg, formula, line):
+    printed = thalweg("descend --json " + line.format(formula)).json
+    assert printed["x"] == tw.descend(formula, -2, 0.01).x
+
+
+def test_a_diverged_run_has_its_own_status_and_strict_json(thalweg):
+    outcome = thalweg(f"descend '{QUARTIC}' --start 5 --step 0.1 --json")
+    assert (outcome.status, outcome.json["status"], outcome.json["x"]) == (3, "DIVERGED", None)
+    assert outcome.err.startswith("Warning: descent diverged after 7 iterations")
+
+
+def test_ranges_make_a_sweep(thalweg):
+    line = f"descend '{QUARTIC}' --start -2:5:8 --step 1e-3:1e-1:5:log --max-iterations 2000"
+    starts, steps = np.linspace(-2, 5, 8), np.geomspace(1e-3, 1e-1, 5)
+    grid = tw.sweep(tw.descend, QUARTIC, tw.over(starts), tw.over(steps), max_iterations=2000)
+
+    printed = thalweg(line + " --json --threads 1").json
+    assert printed["coords"] == {"start": starts.tolist(), "step": steps.tolist()}
+    assert_same(printed, grid, "dims shape iterations period")
+
+    status, out, _ = thalweg(line + " --out cells.csv")
+    assert status == 0
+    assert re.match(r"Descent: 40 runs in [\d.]+ m?s\n", out)
+    assert re.search(rf"DIVERGED +{np.sum(grid.status == tw.Status.DIVERGED)} ", out)
+    cells = saved("cells.csv")
+    np.testing.assert_array_equal([float(cell["x"]) for cell in cells], grid.x.ravel())
+    assert [tw.Status[cell["status"]] for cell in cells] == grid.status.ravel().tolist()
+    assert (float(cells[7]["start"]), float(cells[7]["step"])) == (starts[1], steps[2])
+
+
+def test_coordinates_parameters_and_budgets_can_be_ranges(thalweg):
+    printed = thalweg(
+        "descend '(x - a)^2 + y^2' --start 0,-1:1:2 --step 0.25 --parameter a=4:8:2"
+        " --max-iterations 1:2:9 --fields x --json"
+    ).json
+    assert printed["coords"] == {"start_y": [-1, 1], "max_iterations": [1, 2], "a": [4, 8]}
+    assert printed["x"][0][1][1] == [6, -0.25]
+    assert "value" not in printed
+
+
+def test_the_table_has_every_iteration(thalweg):
+    out = thalweg("descend x^2 --start 8 --step 0.25 --max-iterations 99 --tol 0 --table").out
+    run = tw.descend("x^2", 8, 0.25, max_iterations=99, tol=0, history=True)
+    assert out.startswith(run.history.to_string() + "\n\nDescent")
+
+
+def test_perceptron_passes_every_option_on(thalweg):
+    printed = thalweg(
+        "perceptron points.csv --step 0.2 --threshold -0.1 --margin 0.05 --keep average --json"
+        " --classes yes,no --initial-weights -1,1 --initial-bias 0.5 --shuffle --seed 7"
+        " --max-epochs 3"
+    ).json
+    run = tw.perceptron(
+        X, LABELS, 0.2, threshold=-0.1, margin=0.05, keep="average", classes=("yes", "no"),
+        initial_weights=(-1, 1), initial_bias=0.5, shuffle=True, seed=7, max_epochs=3,
+    )  # fmt: skip
+    assert_same(printed, run, "weights bias threshold classes accuracy updates iterations")
+
+
+def test_neuron_passes_every_option_on(thalweg):
+    printed = thalweg(
+        "neuron points.csv --target a --features b --step 0.5 --activation tanh --rule nlms"
+        " --no-bias --tol 1e-4 --json"
+    ).json
+    a, b = np.transpose(X)
+    run = tw.neuron(b, a, 0.5, activation="tanh", rule="nlms", fit_bias=False, tol=1e-4)
+    assert_same(printed, run, "weights bias step loss iterations")
+
+
+def test_a_warning_speaks_of_options(thalweg):
+    Path("xor.csv").write_text("0,0,0\n0,1,1\n1,0,1\n1,1,0\n")
+    status, out, err = thalweg("perceptron xor.csv")
+    assert (status, "CYCLE" in out, "--keep best" in err) == (0, True, True)
+
+
+def test_fit_reads_a_european_file(thalweg):
+    printed = thalweg("fit line.csv --json").json
+    assert (printed["weights"], printed["bias"], printed["features"]) == ([2], 1, ["x"])
+
+
+def test_fit_takes_a_degree_and_says_what_it_left_out(thalweg):
+    Path("curve.csv").write_text("who,x,y\na,1,5\nb,2,16\nc,3,33\n")
+    _, out, err = thalweg("fit curve.csv --degree 2 --no-bias")
+    assert re.search(r"weight of x +2 .*\n.*weight of x\^2 +3 ", out)
+    assert "who" in err
+
+
+def test_inspect(thalweg):
+    printed = thalweg("inspect 'x^3 - 3*a*x' --parameter a=4 --bounds -5:5 --at 1 --json").json
+    assert (printed["value"], printed["gradient"], printed["hessian"]) == (-11, [-9], [[6]])
+    assert tw.Function(printed["partials"]["x"])(3) == 15
+    points = [(point["x"], point["kind"]) for point in printed["critical_points"]]
+    assert points == [(pytest.approx(-2), "MAXIMUM"), (pytest.approx(2), "MINIMUM")]
+    assert re.search(r"saddle +x = 0, y = 0 ", thalweg("inspect x^2-6*y^2").out)
+
+
+def test_bench_checks_the_bits(thalweg, monkeypatch):
+    monkeypatch.setattr(sys.modules["thalweg.cli.bench"], "_PATIENCE", 0)
+    neuron = tw.reference.neuron
+    monkeypatch.setattr(tw.reference, "neuron", lambda X, y, _, **k: neuron(X, y, 2e-4, **k))
+    status, out, err = thalweg("bench")
+    assert (status, out.count(" equal"), out.count("DIFFERENT")) == (1, 4, 1)
+    assert "polynomials only" in out
+    assert "disagree on: neuron" in err
+
+
+def test_text_in_a_csv_file_is_no_formula(thalweg):
+    Path("odd.csv").write_text("=1+1,@y\n-1,-2\n1,2\n")
+    thalweg("fit odd.csv --table --out rows.csv")
+    row = saved("rows.csv")[0]
+    assert (row["'=1+1"], row["'@y"]) == ("-1.0", "-2.0")
+    Path("odd.csv").write_text("0,=HYPERLINK(A1)\n2,-x\n")
+    thalweg("perceptron odd.csv --out run.csv")
+    (row,) = saved("run.csv")
+    assert (row["classes_0"], row["classes_1"]) == ("'-x", "'=HYPERLINK(A1)")
+
+
+@pytest.mark.parametrize(
+    ("line", "labels"),
+    [
+        ("descend u^2+5*v^2 --start 4,1 --step 0.15", ("u", "v")),
+        ("descend x^2 --start -1:1:4 --step 0.1:2:4", ("start", "step")),
+        ("neuron line.csv --step 0.01:0.1:4 --fields loss,status", ("step", "loss")),
+        ("inspect u^2-v^2", ("u", "v")),
+        ("perceptron points.csv", ("a", "b")),
+        ("neuron line.csv", ("x", "y")),
+        ("fit line.csv", ("x", "y")),
+    ],
+)
+def test_each_command_draws(thalweg, monkeypatch, line, labels):
+    drawn, save = [], Figure.savefig
+
+    def watch(figure, *args, **options):
+        drawn.append(figure.axes[0])
+        save(figure, *args, **options, dpi=30)
+
+    monkeypatch.setattr(Figure, "savefig", watch)
+    assert thalweg(line + " --plot picture.PNG")[::2] == (0, "")
+    assert (drawn[0].get_xlabel(), drawn[0].get_ylabel()) == labels
+    assert Path("picture.PNG").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("descend 1/2x --start 1 --step 1", 1, "write * to multiply"),
+        ("descend x*y --start 1 --step 1", 1, "--parameter NAME=VALUE"),
+        ("descend x --start 1 --step -1", 1, "step must be positive"),
+        ("descend x --start 1 --step 0,1", 2, "decimal point"),
+        ("descend x --start nan --step 1", 2, "not a finite number"),
+        ("descend x --start 1:2 --step 1", 2, "LOW:HIGH:COUNT"),
+        ("descend x --start 0:1:9:log --step 1", 2, "zero"),
+        ("descend x --start 0:1:1e12 --step 1", 2, "10,000,000"),
+        ("descend x --start 0:1:1e6 --step 1:2:1e6", 1, "--fields"),
+        ("descend x --start 1 --stpe 1", 2, "--step"),
+        ("descend x --start 1 --step 1 --every 2", 2, "--table"),
+        ("descend x --start 1 --step 1 --fields x", 2, "sweep"),
+        ("descend x*a --start 1 --step 1 --parameter a=1 --parameter a=2", 2, "twice"),
+        ("inspect x*y --at 1", 2, "x, y"),
+        ("inspect x --bounds 2:1", 2, "LOW:HIGH"),
+        ("inspect x+y+z --plot f.png", 1, "cannot draw f.png"),
+        ("fit missing.csv", 1, "cannot read missing.csv"),
+        ("fit .", 1, "cannot read ."),
+        ("fit points.csv", 1, "points.csv: line 2, column 3 (kind)"),
+        ("fit line.csv --json --out -", 2, "choose one"),
+        ("perceptron points.csv --seed 1", 2, "--shuffle"),
+    ],
+)
+def test_a_mistake_gets_a_sentence(thalweg, line, status, cause):
+    outcome = thalweg(line)
+    assert outcome.status == status
+    assert cause in outcome.err.partition("Error: ")[2]
+
+
+@pytest.mark.parametrize(
+    "option", ["--out no/a.csv", "--plot no/a.png", "--plot a.doc", "--out d.csv", "--out line.csv"]
+)
+def test_a_bad_output_path_fails_before_the_work(thalweg, monkeypatch, option):
+    Path("d.csv").mkdir()
+    before = Path("line.csv").read_bytes()
+    monkeypatch.setattr(tw, "least_squares", lambda *_, **__: pytest.fail("the work began"))
+    assert thalweg(f"fit line.csv {option}").status
+    assert Path("line.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "full"), 1)]
+)
+def test_a_failed_write_leaves_the_old_file(thalweg, monkeypatch, fault, status):
+    def write(_, stream):
+        stream.write("half")
+        raise fault
+
+    monkeypatch.setattr(cli.formats, "write_csv", write)
+    Path("old.csv").write_text("old")
+    assert thalweg("fit line.csv --out old.csv").status == status
+    assert Path("old.csv").read_text() == "old"
+    assert sorted(os.listdir()) == ["line.csv", "old.csv", "points.csv"]
+
+
+@posix_only
+def test_a_replaced_file_keeps_its_links_and_mode(thalweg):
+    Path("private.csv").touch(0o600)
+    Path("link.csv").symlink_to("private.csv")
+    thalweg("fit line.csv --out link.csv")
+    assert saved("private.csv")[0]["bias"] == "1.0"
+    assert Path("private.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_standard_input_is_read_without_heavy_imports():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "fit", "-", "--json"],
+        input="é\ty\n0\t1\n1\t3\n".encode("utf-16"),
+        capture_output=True,
+    )
+    assert json.loads(done.stdout)["weights"] == [2]
+    assert not re.search(rb"\| +(pandas|matplotlib|scipy)\b", done.stderr)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("stop", "status", "message"),
+    [
+        (lambda process: process.stdout.close(), 141, "the output was closed before its end"),
+        (lambda process: process.send_signal(signal.SIGINT), 130, "interrupted"),
+    ],
+    ids=["broken pipe", "ctrl-c"],
+)
+def test_being_stopped_gives_no_traceback(stop, status, message):
+    with subprocess.Popen(
+        [*COMMAND, *shlex.split("descend x^2 --start 1:2:1e5 --step 0.5 --out -")],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        # A shell that runs the tests in the background has them ignore this signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        stop(process)
+        _, err = process.communicate(timeout=60)
+    assert (process.returncode, err.decode()) == (status, f"Error: {message}\n")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_gives_no_traceback():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*COMMAND, "fit", "line.csv"], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert re.fullmatch(rb"Error: cannot write the output: .*\n", done.stderr)
+
+
+def test_the_commands_in_the_manual_run(thalweg):
+    manual = (Path(__file__).parents[2] / "docs" / "command.md").read_text(encoding="utf-8")
+    for name, text in re.findall(r"`(\w+\.csv)`:\n\n```text\n(.*?)```", manual, re.DOTALL):
+        Path(name).write_text(text, encoding="utf-8")
+    shown = re.findall(r"^\$ thalweg (.*)\n((?:[^$`].*\n)*)", manual, re.MULTILINE)
+    assert len(shown) > 3
+    for line, expected in shown:
+        assert thalweg(line)[:2] == (0, expected)
