@@ -12,7 +12,7 @@ from thalweg import _core, _gate
 from thalweg._function import Function, Objective, objective
 from thalweg._gate import Floats
 from thalweg._history import History, spacing
-from thalweg._problem import STATUSES, Problem, Recording, Result, Target
+from thalweg._problem import STATUSES, Problem, Recording, Result, Target, counted
 from thalweg._status import Kind, Status
 
 #: Compared by identity, to tell a budget that the caller left alone from one that they chose.
@@ -169,7 +169,7 @@ class Descent(Problem):
         return DescentRun(x, value, norm, iterations, status, period, history, self, in_python)
 
     def complaint(self, run: "DescentRun") -> str:
-        step, made = f"step {self.step:g}", f"{run.iterations:,} iterations"
+        step, made = f"step {self.step:g}", counted(run.iterations)
         if run.status is Status.STALLED:
             return (
                 f"descent stalled after {made}, away from any critical point: {step} times the"

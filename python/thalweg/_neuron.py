@@ -14,7 +14,7 @@ from thalweg._function import Function, Objective
 from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._learning import Learning, Model, common
-from thalweg._problem import STATUSES, Recording, Target
+from thalweg._problem import STATUSES, Recording, Target, counted
 from thalweg._status import Status
 
 #: The share of its own error that the "auto" step removes from the longest row. At 2 a run can
@@ -166,7 +166,7 @@ class Neuron(Learning):
         )  # fmt: skip
 
     def complaint(self, run: "NeuronRun") -> str:
-        made, step = f"{run.iterations:,} iterations", f"step {self.step:.3g}"
+        made, step = counted(run.iterations), f"step {self.step:.3g}"
         with np.errstate(all="ignore"):
             norm = np.einsum("ij,ij->i", self.X, self.X).max() + self.fit_bias
             safe = 1 / (norm if self.rule == "lms" else 1) / steepness(self.activation) ** 2

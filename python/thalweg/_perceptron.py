@@ -11,7 +11,7 @@ from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._labels import Labels
 from thalweg._learning import Learning, Model, common
-from thalweg._problem import STATUSES, Recording, Target
+from thalweg._problem import STATUSES, Recording, Target, counted
 from thalweg._status import Status
 
 Keep = Literal["last", "average", "best"]
@@ -160,7 +160,7 @@ class Perceptron(Learning):
         )  # fmt: skip
 
     def complaint(self, run: "PerceptronRun") -> str:
-        made = f"{run.iterations:,} iterations"
+        made = counted(run.iterations)
         if run.status is Status.DIVERGED:
             return (
                 f"the perceptron diverged after {made}: a weighted sum is not finite. X reaches"

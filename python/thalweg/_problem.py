@@ -124,8 +124,8 @@ class Result:
     period: int
 
     def _summary(self, title: str, **lines: object) -> str:
-        ending = f"{self.status.name} after {self.iterations:,} iteration"
-        ending += "s" * (self.iterations != 1) + f", period {self.period:,}" * (self.period > 0)
+        ending = f"{self.status.name} after {counted(self.iterations)}"
+        ending += f", period {self.period:,}" * (self.period > 0)
         width = max(map(len, lines))
         body = (f"  {name:<{width}}  {_brief(value)}" for name, value in lines.items())
         return "\n".join([f"{title}: {ending}", *body])
@@ -133,6 +133,10 @@ class Result:
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             vars(self)[name] = gate.frozen(value) if isinstance(value, np.ndarray) else value
+
+
+def counted(iterations: int) -> str:
+    return f"{iterations:,} iteration{'s' * (iterations != 1)}"
 
 
 def _brief(value: object) -> str:

@@ -7,6 +7,9 @@ use crate::program::Frame;
 use crate::status::{Status, reach};
 use crate::sweep::{Cancelled, Snapshots, Worker};
 
+/// The shares of the reach to probe at. One alone could be a whole number of a function's periods.
+const SHARES: [f64; 3] = [1.0, 0.007, 0.00003];
+
 /// How the loop left a run, and the cells that it is the answer for.
 pub struct End<'a> {
     pub snapshots: Snapshots<'a>,
@@ -27,15 +30,23 @@ pub struct Judge<'a> {
     backend: Backend,
     frame: Frame<'a>,
     ends: Vec<End<'a>>,
-    /// The frame's outputs at the end points, then three rows for `probe`.
+    /// The frame's outputs at the end points, then two rows for `probe`.
     rows: Vec<f64>,
+    doubtful: Vec<bool>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
         let frame = job.objective.frame(backend, job.grid.cells() > 1);
-        let rows = vec![0.0; frame.rows().1.len() + 3 * frame.lanes()];
-        Self { job, backend, ends: Vec::with_capacity(frame.lanes()), frame, rows }
+        let rows = vec![0.0; frame.rows().1.len() + 2 * frame.lanes()];
+        Self {
+            job,
+            backend,
+            ends: Vec::with_capacity(frame.lanes()),
+            frame,
+            rows,
+            doubtful: Vec::new(),
+        }
     }
 
     #[inline(always)]
@@ -104,40 +115,39 @@ impl<'a> Judge<'a> {
         let (lanes, used) = (self.frame.lanes(), self.ends.len());
         let (outputs, spare) = self.rows.split_at_mut((1 + self.job.variables()) * lanes);
         let slopes = &outputs[(1 + variable) * lanes..][..used];
-        let (xs, spare) = spare.split_at_mut(lanes);
-        let xs = &mut xs[..used];
-        xs.copy_from_slice(&self.frame.input(variable)[..used]);
-        let crosses = |here: f64, there: f64| {
-            (here == 0.0) | ((here > 0.0) & (there <= 0.0)) | ((here < 0.0) & (there >= 0.0))
-        };
+        let (xs, downhill) = spare.split_at_mut(lanes);
+        xs.copy_from_slice(self.frame.input(variable));
+        let doubtful = &mut self.doubtful;
+        doubtful.clear();
+        doubtful.extend(self.ends.iter().map(|end| end.status == Status::Converged));
 
-        // Downhill first, which settles nearly every run.
-        let mut doubtful = true;
-        for (side, found) in [-1.0, 1.0].into_iter().zip(spare.chunks_mut(lanes)) {
-            for ((moved, &x), &slope) in self.frame.input(variable).iter_mut().zip(&*xs).zip(slopes)
-            {
-                *moved = x + side * reach(x).copysign(slope);
-            }
-            self.frame.run(used);
-            let there = &self.frame.output(1 + variable)[..used];
-            found[..used].copy_from_slice(there);
-            doubtful &= self.ends.iter().zip(slopes).zip(there).any(|((end, &here), &there)| {
-                !crosses(here, there) && end.status == Status::Converged
-            });
-            if !doubtful {
+        // The first probe, downhill at full reach, settles nearly every run.
+        for shift in SHARES.into_iter().flat_map(|share| [-share, share]) {
+            if !doubtful.contains(&true) {
                 break;
             }
-        }
-        self.frame.input(variable)[..used].copy_from_slice(xs);
-        for (lane, end) in self.ends.iter_mut().enumerate().take_while(|_| doubtful) {
-            let (here, sides) = (slopes[lane], [spare[lane], spare[lanes + lane]]);
-            // A side that is NaN is outside the domain, which says nothing against a dip.
-            let dips = here.is_finite()
-                && sides.iter().all(|side| side.is_nan() || side.abs() >= 2.0 * here.abs());
-            if end.status == Status::Converged && !dips && !sides.iter().any(|&s| crosses(here, s))
+            for ((moved, &x), &slope) in self.frame.input(variable).iter_mut().zip(&*xs).zip(slopes)
             {
-                end.status = Status::Stalled;
+                *moved = x + shift * reach(x).copysign(slope);
             }
+            self.frame.run(used);
+            let found = self.frame.output(1 + variable).iter().zip(&mut *downhill);
+            for ((doubtful, &here), (&there, downhill)) in
+                doubtful.iter_mut().zip(slopes).zip(found)
+            {
+                let crosses = (here == 0.0)
+                    | ((here > 0.0) & (there <= 0.0))
+                    | ((here < 0.0) & (there >= 0.0));
+                // A side that is NaN is outside the domain, which says nothing against a dip.
+                let steeper = |side: f64| side.is_nan() | (side.abs() >= 2.0 * here.abs());
+                let dips = (shift > 0.0) & here.is_finite() & steeper(there) & steeper(*downhill);
+                *doubtful &= !(crosses | dips);
+                *downhill = there;
+            }
+        }
+        self.frame.input(variable).copy_from_slice(xs);
+        for (end, _) in self.ends.iter_mut().zip(doubtful).filter(|(_, doubtful)| **doubtful) {
+            end.status = Status::Stalled;
         }
     }
 }

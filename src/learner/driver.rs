@@ -33,7 +33,8 @@ pub fn drive<'a>(
 
     if suits_lanes {
         let mut lanes = Lanes::new(job, backend, true);
-        let all = first_lanes(lanes.bank.lanes);
+        // Idle groups cost nothing, so a thread leaves some runs for the others.
+        let all = first_lanes(lanes.bank.lanes.min(desk.worker.fair_share().max(16)));
         loop {
             while lanes.live != all && cursor.advance(desk.worker) {
                 let run = Run::new(job, &cursor, &mut initial);

@@ -56,6 +56,11 @@ impl Worker<'_> {
         (start < tasks).then(|| start..tasks.min(start + size))
     }
 
+    /// The tasks that fall to each thread, if all take as many.
+    pub fn fair_share(&self) -> usize {
+        self.queue.tasks.div_ceil(self.queue.threads)
+    }
+
     /// Accounts for about `work` arithmetic operations. Call it at least every few milliseconds.
     #[inline(always)]
     pub fn spend(&mut self, work: usize) -> Result<(), Cancelled> {

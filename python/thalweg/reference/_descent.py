@@ -105,10 +105,14 @@ def measure_cycle(gradient: Gradient, origin: Point, step: float) -> tuple[int, 
 def is_near_critical(gradient: Gradient, x: Point) -> bool:
     """Whether each partial derivative crosses zero within reach of x, or dips towards it."""
     for i, here in enumerate(gradient(x)):
-        sides = [gradient([*x[:i], x[i] + s * reach(x[i]), *x[i + 1 :]])[i] for s in (-1, 1)]
-        crosses = here == 0 or any(side <= 0 < here or here < 0 <= side for side in sides)
-        dips = math.isfinite(here) and not any(abs(side) < 2 * abs(here) for side in sides)
-        if not (crosses or dips):
+        # One distance alone could be a whole number of a function's periods.
+        for distance in (share * reach(x[i]) for share in (1, 0.007, 0.00003)):
+            sides = [gradient([*x[:i], x[i] + d, *x[i + 1 :]])[i] for d in (-distance, distance)]
+            crosses = here == 0 or any(side <= 0 < here or here < 0 <= side for side in sides)
+            dips = math.isfinite(here) and not any(abs(side) < 2 * abs(here) for side in sides)
+            if crosses or dips:
+                break
+        else:
             return False
     return True
 
