@@ -47,13 +47,15 @@ def listing(ratios):
 def overview(ratios):
     groups = defaultdict(list)
     for ratio in ratios:
-        groups[ratio.row.group, ratio.peer, ratio.backend].append(ratio)
+        apart = ratio.peer == "plain Numba"
+        groups[ratio.row.group, ratio.peer, ratio.backend if apart else "all"].append(ratio)
     lines = []
     for key, group in groups.items():
         group.sort(key=lambda ratio: ratio.value)
         worst, median, held = group[0], group[len(group) // 2], [r for r in group if r.target]
         met = f"{sum(r.met for r in held)} of {len(held)}" if held else ""
-        figures = report.times(median.value), f"{report.times(worst.value)}: {worst.row.title}"
+        where = worst.row.title + f" ({worst.backend})" * (key[2] == "all")
+        figures = report.times(median.value), f"{report.times(worst.value)}: {where}"
         lines.append([*key, *figures, met])
     return report.table(["Cases", "Peer", "Back end", "Median", "Worst", "Rules met"], lines)
 

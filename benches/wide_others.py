@@ -121,8 +121,10 @@ ROWS = [
         "{:,} rows by {}, degree {}",
         least_squares,
         ["NumPy", "reference"],
-        *[(8, 1, 1), (10**5, 1, 10), (10**5, 7, 1), (10**4, 50, 1)],
+        *[(8, 1, 1), (10**5, 1, 10), (10**5, 7, 1)],
     ),
+    # With this many features the reference's time is not in proportion to the rows.
+    *cases("Least squares", "{:,} rows by {}", least_squares, ["NumPy"], (10**4, 50, 1)),
     *cases("Other calls", "predict, {:,} rows by {}", prediction, ["NumPy"], (5, 3), (10**5, 50)),
     *cases("Other calls", "hessian, {:,} points", hessian, ["NumPy"], (3,), (10**6,)),
     *cases("Other calls", "critical points in {}D", critical_points, ["SciPy"], (1,), (3,)),

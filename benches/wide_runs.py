@@ -132,8 +132,7 @@ def learning(name, rows, d, cells, threads, axis="step", epochs=None, history=Fa
         elif axis == "bias":
             axes = {"initial_bias": spread}
         elif axis == "data set":
-            Xs, ys = data.FOR[name](cells * rows, d)
-            axes = {"X": Xs.reshape(cells, rows, d), "y": ys.reshape(cells, rows)}
+            axes = dict(zip("Xy", data.FOR[name](rows, d, cells), strict=True))
         elif axis == "labels":
             axes = {"y": data.classes(rows, d, cells)[1] == np.arange(cells)[:, None]}
         ours = {**peer, "history": history, **{key: tw.over(axes[key]) for key in axes}}
