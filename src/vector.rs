@@ -15,6 +15,7 @@ pub trait Vector<S: Simd>:
     type Mask: Copy + BitAnd<Output = Self::Mask> + BitXor<Output = Self::Mask>;
 
     fn splat(simd: S, value: f64) -> Self;
+    fn mask(simd: S, set: bool) -> Self::Mask;
     /// Reads the first `LANES` values.
     fn load(simd: S, from: &[f64]) -> Self;
     fn store(self, to: &mut [f64]);
@@ -62,6 +63,7 @@ impl<S: Simd> Vector<S> for f64 {
     type Mask = bool;
 
     #[inline(always)] fn splat(_: S, value: f64) -> f64 { value }
+    #[inline(always)] fn mask(_: S, set: bool) -> bool { set }
     #[inline(always)] fn load(_: S, from: &[f64]) -> f64 { from[0] }
     #[inline(always)] fn store(self, to: &mut [f64]) { to[0] = self }
     #[inline(always)] fn abs(self) -> f64 { f64::abs(self) }
@@ -117,6 +119,10 @@ impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
     #[inline(always)]
     fn splat(simd: S, value: f64) -> Self {
         Self([S::f64s::splat(simd, value); G])
+    }
+    #[inline(always)]
+    fn mask(simd: S, set: bool) -> Self::Mask {
+        Masks([S::mask64s::splat(simd, set); G])
     }
     #[inline(always)]
     fn load(simd: S, from: &[f64]) -> Self {

@@ -148,4 +148,6 @@ def test_whole_floats_and_numpy_scalars_count():
 def test_predicting_on_rows_of_another_width():
     with pytest.raises(ValueError, match="2 features"):
         tw.neuron(X, y, max_epochs=1).predict([[1, 2, 3]])
+    with pytest.raises(ValueError, match=r"X\[2, 1\] is inf"):
+        tw.neuron(X, y, max_epochs=0).predict(spoiled(X, (2, 1), np.inf))
     assert tw.neuron(X, y, max_epochs=1).predict(X[:0]).shape == (0,)

@@ -169,9 +169,9 @@ def targets(y: Array, n: int, *, stacked: bool = False) -> Array:
     return y if len(shape) == 1 else y[..., 0]  # type: ignore[return-value]
 
 
-def new_rows(X: Any, features: int) -> Floats:
-    """Rows to predict on, for a model of `features` features."""
-    array = finite("X", X)
+def new_rows(X: Any, features: int, *, check: bool = True) -> Floats:
+    """Rows to predict on, for a model of `features` features. `check` is for finite cells."""
+    array = finite("X", X) if check else floats("X", X)
     if array.ndim < 2:
         array = array.reshape(-1, 1) if features == 1 else array.reshape(1, -1)
     if array.ndim != 2 or array.shape[1] != features:

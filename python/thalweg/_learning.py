@@ -124,7 +124,10 @@ class Model(Result):
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The weighted sum of each row of `X`, bias included."""
-        sums = _core.sums(_gate.new_rows(X, len(self.weights)), self.weights.tolist())[:, 0]
+        rows = _gate.new_rows(X, len(self.weights), check=False)
+        sums = _core.sums(rows, self.weights.tolist())[:, 0]
+        if not np.isfinite(sums).all():  # A bad cell always shows in its row's sum.
+            _gate.finite("X", X)
         with np.errstate(all="ignore"):
             sums += self.bias
         return sums

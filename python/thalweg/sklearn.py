@@ -27,8 +27,6 @@ __all__ = ["NeuronRegressor", "Perceptron"]
 
 #: One sweep takes at most this many labels, so that many classes need no more memory than a few.
 _LABELS_AT_ONCE = 2**23
-#: Above 16 features, more classes than this are slower side by side in lanes than one by one.
-_WIDE_AT_ONCE = 4
 #: A stream has blown up when its loss is this many times the square of its largest target.
 _EXPLODED = 1e6
 
@@ -172,8 +170,7 @@ class Perceptron(ClassifierMixin, _Learner):  # type: ignore[misc]
             self.coef_ = np.zeros((len(learnt), X.shape[1]))
 
         runs: list[tw.PerceptronRun] = []
-        at_once = _WIDE_AT_ONCE if X.shape[1] > 16 else len(learnt)
-        at_once = max(1, min(at_once, _LABELS_AT_ONCE // len(y)))
+        at_once = max(1, _LABELS_AT_ONCE // len(y))
         for first in range(0, len(learnt), at_once):
             some = slice(first, first + at_once)
             grid = tw.sweep(

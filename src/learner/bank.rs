@@ -28,7 +28,8 @@ pub const LAST_UPDATE: usize = 6;
 pub const CLOCK: usize = 7;
 /// `UPDATES` as it stood in the `Previous` state.
 pub const PREVIOUS_UPDATES: usize = 8;
-pub const SCALARS: usize = 9;
+/// Rounded up, so that a lone run's weights start on a cache line.
+pub const SCALARS: usize = 16;
 
 /// Keeps `LAST_UPDATE` positive, so that a maximum can set it. A blend there would be compiled
 /// to a masked store, which is very slow on some CPUs.
@@ -174,7 +175,7 @@ impl<'a> Bank<'a> {
     #[inline(always)]
     pub fn assign(&mut self, lane: usize, run: &Run<'a>) {
         let [step, limit, margin] = run.settings;
-        let scalars: [f64; SCALARS] =
+        let scalars: [f64; PREVIOUS_UPDATES + 1] =
             [-step, step, limit - margin, limit + margin, limit, 0.0, PASS_START, 0.0, 0.0];
         self.write(self.place(0, lane), scalars.into_iter());
         self.feed.assign(lane, run.data);

@@ -25,10 +25,12 @@ pub fn drive<'a>(
     let (mut cursor, mut initial) = (Cursor::new(&job.grid), Vec::new());
     let mut alone = Lanes::new(job, backend, false);
     // So few runs take no longer one after the other than side by side.
-    let few = if job.features > STRIPES { 5 } else { 2 };
+    let few = if job.features > STRIPES { 8 } else { 2 };
     let suits_lanes = job.grid.runs() > few
-        && job.suits_lanes(backend)
+        && job.suits_lanes(backend, job.is_stacked() || job.shuffle)
         && job.keep() != Keep::Best
+        // Lanes update on every row, and a lone perceptron only when it is wrong.
+        && (job.is_neuron() || job.features <= 2 * STRIPES)
         && !(job.shuffle && job.rows() > LONGEST_SHUFFLE_IN_LANES);
 
     if suits_lanes {
@@ -45,7 +47,7 @@ pub fn drive<'a>(
                     alone.advance(desk)?;
                 }
             }
-            let finishing = lanes.live.count_ones() as usize <= few;
+            let finishing = lanes.live != all && lanes.live.count_ones() as usize <= few;
             if !finishing {
                 lanes.advance(desk)?;
             }

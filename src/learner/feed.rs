@@ -1,137 +1,10 @@
-//! Supplies rows to lanes: the same row to all, or each lane's own from a transposed tile.
+//! Makes rows ready for a bank. Lanes that differ in data or order get a transposed tile.
 
 use std::ops::Range;
 
-use fearless_simd::Simd;
-
+use super::rows::{Data, Shuffled, Tile};
 use super::shuffle::permute;
-use crate::vector::{Aligned, Vector, lanes_in};
-
-/// A data set, row after row.
-#[derive(Clone, Copy, Default)]
-pub struct Data<'a> {
-    pub x: &'a [f64],
-    pub y: &'a [f64],
-}
-
-pub trait Rows<S: Simd, V: Vector<S>>: Copy {
-    type Row: Row<S, V>;
-    fn row(self, index: usize, features: usize) -> Self::Row;
-
-    /// For one lane: which row of the data set that is.
-    #[inline(always)]
-    fn number(self, index: usize) -> usize {
-        index
-    }
-}
-
-pub trait Row<S: Simd, V: Vector<S>>: Copy {
-    fn feature(self, simd: S, index: usize) -> V;
-    fn target(self, simd: S) -> V;
-    /// Loads from the first row of lanes where the target is 0, and from the second where it is 1.
-    fn by_label(self, simd: S, rows: &[f64]) -> V;
-    /// Where the target is 1.
-    fn label(self, simd: S) -> V::Mask;
-    /// For one lane: the features, and whatever follows them in memory.
-    fn onwards(&self) -> &[f64];
-}
-
-/// One data set for every lane, read in the given order if there is one.
-#[derive(Clone, Copy)]
-pub struct Shared<'a> {
-    pub data: Data<'a>,
-    pub order: Option<&'a [u32]>,
-}
-
-#[derive(Clone, Copy)]
-pub struct SharedRow<'a> {
-    x: &'a [f64],
-    onwards: &'a [f64],
-    y: f64,
-}
-
-impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Shared<'a> {
-    type Row = SharedRow<'a>;
-
-    #[inline(always)]
-    fn number(self, index: usize) -> usize {
-        match self.order {
-            Some(order) if V::LANES == 1 => order[index] as usize,
-            _ => index,
-        }
-    }
-
-    #[inline(always)]
-    fn row(self, index: usize, features: usize) -> SharedRow<'a> {
-        let index = Rows::<S, V>::number(self, index);
-        let onwards = &self.data.x[index * features..];
-        SharedRow { x: &onwards[..features], onwards, y: self.data.y[index] }
-    }
-}
-
-impl<S: Simd, V: Vector<S>> Row<S, V> for SharedRow<'_> {
-    #[inline(always)]
-    fn feature(self, simd: S, index: usize) -> V {
-        V::splat(simd, self.x[index])
-    }
-    #[inline(always)]
-    fn target(self, simd: S) -> V {
-        V::splat(simd, self.y)
-    }
-    #[inline(always)]
-    fn by_label(self, simd: S, rows: &[f64]) -> V {
-        // The one bit that tells 1.0 from 0.0 here indexes without a branch.
-        V::load(simd, &rows[..2 * V::LANES][((self.y.to_bits() >> 61) & 1) as usize * V::LANES..])
-    }
-    #[inline(always)]
-    fn label(self, simd: S) -> V::Mask {
-        V::splat(simd, 0.0).lt(V::splat(simd, self.y))
-    }
-    #[inline(always)]
-    fn onwards(&self) -> &[f64] {
-        self.onwards
-    }
-}
-
-/// Rows from number `.1` on. Each is a vector for each feature, then one for the target.
-#[derive(Clone, Copy)]
-pub struct Tile<'a>(&'a [f64], usize);
-
-#[derive(Clone, Copy)]
-pub struct TileRow<'a>(&'a [f64]);
-
-impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Tile<'a> {
-    type Row = TileRow<'a>;
-
-    #[inline(always)]
-    fn row(self, index: usize, features: usize) -> TileRow<'a> {
-        let len = (features + 1) * V::LANES;
-        TileRow(&self.0[(index - self.1) * len..][..len])
-    }
-}
-
-impl<S: Simd, V: Vector<S>> Row<S, V> for TileRow<'_> {
-    #[inline(always)]
-    fn feature(self, simd: S, index: usize) -> V {
-        V::load(simd, &self.0[index * V::LANES..])
-    }
-    #[inline(always)]
-    fn target(self, simd: S) -> V {
-        V::load(simd, &self.0[self.0.len() - V::LANES..])
-    }
-    #[inline(always)]
-    fn by_label(self, simd: S, rows: &[f64]) -> V {
-        let label = Row::<S, V>::label(self, simd);
-        V::select(label, V::load(simd, &rows[V::LANES..]), V::load(simd, rows))
-    }
-    #[inline(always)]
-    fn label(self, simd: S) -> V::Mask {
-        V::splat(simd, 0.0).lt(self.target(simd))
-    }
-    fn onwards(&self) -> &[f64] {
-        self.0
-    }
-}
+use crate::vector::{Aligned, lanes_in};
 
 /// Floats in a tile that holds whole data sets, and so is filled once for each run.
 const KEPT_TILE: usize = 1 << 20;
@@ -152,6 +25,9 @@ pub struct Feed<'a> {
     data: Vec<Data<'a>>,
     /// Under shuffling, each lane's order for this pass.
     orders: Vec<u32>,
+    stacked: bool,
+    /// Whether this pass has the same rows in the same order, the first, in every lane.
+    in_step: bool,
     /// Empty if all lanes read the same rows.
     tile: Aligned,
     tiled: Range<usize>,
@@ -177,6 +53,8 @@ impl<'a> Feed<'a> {
             tile: if tiled > 0 { Aligned::filled(tiled * row, 0.0) } else { Aligned::default() },
             tiled: 0..tiled,
             stale: 0,
+            stacked,
+            in_step: false,
         }
     }
 
@@ -195,9 +73,16 @@ impl<'a> Feed<'a> {
         }
     }
 
-    pub fn shuffle(&mut self, lane: usize, seed: u64, epoch: u64) {
-        permute(&mut self.orders[lane * self.rows..][..self.rows], seed, epoch);
-        self.stale |= 1 << lane;
+    /// Draws the orders for a pass, given each live lane's seed and epoch.
+    pub fn shuffle(&mut self, live: u64, draw: impl Fn(usize) -> (u64, u64)) {
+        let first = draw(live.trailing_zeros() as usize);
+        self.in_step = !self.stacked && lanes_in(live).all(|lane| draw(lane) == first);
+        for lane in lanes_in(live).take(if self.in_step { 1 } else { self.lanes }) {
+            let (seed, epoch) = draw(lane);
+            let at = if self.in_step { 0 } else { lane * self.rows };
+            permute(&mut self.orders[at..][..self.rows], seed, epoch);
+        }
+        self.stale = u64::MAX;
     }
 
     /// Makes ready as many of the `wanted` rows as it can, and says where they end.
@@ -217,17 +102,22 @@ impl<'a> Feed<'a> {
     }
 
     fn transpose(&mut self, live: u64) {
-        let Self { lanes, features, rows, .. } = *self;
-        for lane in lanes_in(self.stale & live) {
-            let (Data { x, y }, order) = (self.data[lane], self.orders.get(lane * rows..));
-            let order = order.filter(|order| !order.is_empty());
+        let Self { lanes, features, rows, in_step, .. } = *self;
+        for lane in lanes_in(self.stale & live).take(if in_step { 1 } else { lanes }) {
+            let Data { x, y } = self.data[lane];
+            let order = self.orders.chunks(rows).nth(if in_step { 0 } else { lane });
             let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
             for (to, index) in tile.zip(self.tiled.start..rows) {
                 let index = order.map_or(index, |order| order[index] as usize);
-                for (feature, &x) in x[index * features..][..features].iter().enumerate() {
-                    to[feature * lanes + lane] = x;
+                let (x, (to, target)) =
+                    (&x[index * features..][..features], to.split_at_mut(features * lanes));
+                if in_step {
+                    x.iter().enumerate().for_each(|(j, &x)| to[j * lanes..][..lanes].fill(x));
+                    target.fill(y[index]);
+                } else {
+                    x.iter().enumerate().for_each(|(j, &x)| to[j * lanes + lane] = x);
+                    target[lane] = y[index];
                 }
-                to[features * lanes + lane] = y[index];
             }
         }
         self.stale &= !live;
@@ -239,7 +129,13 @@ impl<'a> Feed<'a> {
     }
 
     #[inline(always)]
-    pub fn shared(&self) -> Shared<'_> {
-        Shared { data: self.data[0], order: (!self.orders.is_empty()).then_some(&self.orders) }
+    pub fn data(&self) -> Data<'_> {
+        self.data[0]
+    }
+
+    /// For one lane.
+    #[inline(always)]
+    pub fn shuffled(&self) -> Option<Shuffled<'_>> {
+        (!self.orders.is_empty()).then_some(Shuffled(self.data[0], &self.orders))
     }
 }

@@ -6,9 +6,9 @@ use std::ops::Range;
 use fearless_simd::Simd;
 
 use super::bank::{self, Bank, Parts};
-use super::feed::{Data, Row, Rows, Shared};
 use super::recipe::{MOST_HELD, Recipe};
 use super::review::{Review, review};
+use super::rows::{Data, Row, Rows};
 use super::rule::Rule;
 use super::weights::Weights;
 use crate::sweep::Log;
@@ -73,29 +73,48 @@ fn advance<S: Simd, R: Recipe<S>>(simd: S, bank: &mut Bank, task: &Task) -> Prog
         };
     }
 
+    // The loop for any number of features needs every register, so it gets a function of its own.
+    macro_rules! read {
+        ($rows:expr, $range:expr, $log:expr) => {{
+            let parts = parts!(memory);
+            if R::FEATURES == 0 {
+                apart(
+                    simd,
+                    #[inline(always)]
+                    || read::<S, R>(simd, parts, $rows, $range, 0, fit_bias, $log),
+                )
+            } else {
+                read::<S, R>(simd, parts, $rows, $range, 0, fit_bias, None)
+            }
+        }};
+    }
+
     let mut progress = Progress::default();
     loop {
         let range = task.rows.clone();
         if R::GROUPED {
             // With few registers, the way to keep many vectors in flight is to leave them in
             // memory and visit each in turn. The row is copied so that it stays in registers.
-            let Data { x, y } = feed.shared().data;
+            let Data { x, y } = feed.data();
             for index in range {
                 let (mut copy, y) = ([0.0; MOST_HELD], &[y[index]]);
                 copy[..features].copy_from_slice(&x[index * features..][..features]);
-                let row = Shared { data: Data { x: &copy, y }, order: None };
+                let row = Data { x: &copy, y };
                 for group in memory.chunks_exact_mut(group_len) {
                     read::<S, R>(simd, parts!(group), row, 0..1, index, fit_bias, None);
                 }
             }
         } else if R::TILED {
-            read::<S, R>(simd, parts!(memory), feed.tile(), range, 0, fit_bias, None);
+            read!(feed.tile(), range, None);
         } else {
             let clock = task.clock + progress.passes * rows as u64;
-            let log =
-                log.as_mut().filter(|_| lanes == 1 && R::FEATURES == 0).map(|log| (log, clock));
-            progress.overflowed =
-                read::<S, R>(simd, parts!(memory), feed.shared(), range, 0, fit_bias, log);
+            let log = log.as_mut().map(|log| (log, clock));
+            progress.overflowed = match (feed.shuffled(), log.filter(|_| R::FEATURES == 0)) {
+                (None, None) => read!(feed.data(), range, None),
+                (None, log) if lanes == 1 => read!(feed.data(), range, log),
+                (Some(rows), log) if lanes == 1 => read!(rows, range, log),
+                _ => unreachable!("lanes keep no log, and shuffle into a tile"),
+            };
         }
         if task.rows.end < rows || progress.overflowed.is_some() {
             return progress;
@@ -115,6 +134,11 @@ fn advance<S: Simd, R: Recipe<S>>(simd: S, bank: &mut Bank, task: &Task) -> Prog
             return Progress { review: found, news, ..progress };
         }
     }
+}
+
+#[inline(never)]
+fn apart<S: Simd, T>(simd: S, work: impl FnOnce() -> T) -> T {
+    simd.vectorize(work)
 }
 
 /// Learns from a range of `rows`, whose first is row `offset` of the pass. A log comes with the
@@ -139,9 +163,10 @@ fn read<S: Simd, R: Recipe<S>>(
     let features = weights.features();
 
     let mut overflowed = None;
-    let mut row = rows.row(range.start, features);
+    let mut stream = rows.stream(range.clone(), features);
+    let mut row = stream.next()?;
     let mut products = weights.advance(simd, None, row);
-    for index in range.clone() {
+    for index in range.start.. {
         let sum = products + bias;
         if let Some((log, before)) = &mut log
             && log.next == *before + index as u64 + 1
@@ -157,27 +182,29 @@ fn read<S: Simd, R: Recipe<S>>(
             overflowed = Some(index);
             break;
         }
-        let next = rows.row((index + 1).min(range.end - 1), features);
-        products = match rule.respond(simd, sum, row, (offset + index + 1) as i64 as f64) {
-            None => weights.advance(simd, None, next),
-            Some(k) => {
-                if fit_bias {
-                    bias = bias + k;
-                }
-                if R::Rule::AVERAGES {
-                    let lag = (clock + R::Vector::splat(simd, (offset + index) as i64 as f64)) * k;
-                    let (for_weights, for_bias) = lagged.split_at_mut(features * lanes);
-                    for (j, memory) in for_weights.chunks_exact_mut(lanes).enumerate() {
-                        (lag * row.feature(simd, j)).add_to(simd, memory);
-                    }
-                    if fit_bias {
-                        lag.add_to(simd, for_bias);
-                    }
-                }
-                weights.advance(simd, Some((k, row)), next)
-            }
+        let Some(k) = rule.respond(simd, sum, row, (offset + index + 1) as i64 as f64) else {
+            let Some(next) = stream.next() else { break };
+            (products, row) = (weights.advance(simd, None, next), next);
+            continue;
         };
-        row = next;
+        if fit_bias {
+            bias = bias + k;
+        }
+        if R::Rule::AVERAGES {
+            let lag = (clock + R::Vector::splat(simd, (offset + index) as i64 as f64)) * k;
+            let (for_weights, for_bias) = lagged.split_at_mut(features * lanes);
+            for (j, memory) in for_weights.chunks_exact_mut(lanes).enumerate() {
+                (lag * row.feature(simd, j)).add_to(simd, memory);
+            }
+            if fit_bias {
+                lag.add_to(simd, for_bias);
+            }
+        }
+        let Some(next) = stream.next() else {
+            weights.advance(simd, Some((k, row)), row);
+            break;
+        };
+        (products, row) = (weights.advance(simd, Some((k, row)), next), next);
     }
     bias.store(bias_row);
     weights.close();

@@ -106,11 +106,10 @@ impl<'a> Lanes<'a> {
     fn passes(&mut self, desk: &mut Desk<'a, '_, '_>) -> Result<(), Cancelled> {
         let Bank { job, rows, slice, row_cost, .. } = self.bank;
         if job.shuffle {
-            for lane in lanes_in(self.live) {
-                let epoch = self.iterations(lane, 0) / rows as u64;
-                self.bank.feed.shuffle(lane, self.runs[lane].seed, epoch);
-                desk.worker.spend(8 * rows)?;
-            }
+            let (runs, time) = (&self.runs, self.time);
+            let epoch = |run: &Run| time.wrapping_add(run.lead) / rows as u64;
+            self.bank.feed.shuffle(self.live, |lane| (runs[lane].seed, epoch(&runs[lane])));
+            desk.worker.spend(8 * rows * self.bank.lanes)?;
         }
         let mut row = 0;
         let Progress { review, news, .. } = loop {

@@ -14,6 +14,7 @@ mod pocket;
 mod predict;
 mod recipe;
 mod review;
+mod rows;
 mod rule;
 mod run;
 mod shuffle;
@@ -92,11 +93,12 @@ impl<'a> Learner<'a> {
         if let Model::Neuron { activation, .. } = self.model { activation } else { None }
     }
 
-    /// Past 128 features one run fills the vectors by itself, and many overflow the cache. And an
-    /// activation of many thousand operations may have too narrow a frame.
-    fn suits_lanes(&self, backend: Backend) -> bool {
+    /// A run of many features fills vectors by itself. Lanes then gain too little to pay for a tile
+    /// or, past 128 features, for the cache. And a huge activation may have too narrow a frame.
+    fn suits_lanes(&self, backend: Backend, tiled: bool) -> bool {
         let fits = |activation: &Program| activation.frame(backend, true).lanes() >= 32;
-        self.features <= 128 && self.activation().is_none_or(fits)
+        self.features <= if tiled { weights::STRIPES } else { 128 }
+            && self.activation().is_none_or(fits)
     }
 
     fn is_stacked(&self) -> bool {

@@ -50,9 +50,10 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
     macro_rules! in_memory {
         ($rule:ty) => {
             match (wide, job.features) {
-                (true, _) if tiled => kernel!($rule, Pack<S, 4>, Stored<'m>, 0, true, false),
-                (true, _) => kernel!($rule, Pack<S, 4>, Stored<'m>, 0, false, false),
-                (false, ..=STRIPES) => kernel!($rule, f64, Stored<'m>, 0, false, false),
+                (true, ..=STRIPES) if tiled => kernel!($rule, Pack<S, 4>, Stored<'m, false>, 0, true, false),
+                (true, ..=STRIPES) => kernel!($rule, Pack<S, 4>, Stored<'m, false>, 0, false, false),
+                (true, _) => kernel!($rule, Pack<S, 4>, Stored<'m, true>, 0, false, false),
+                (false, ..=STRIPES) => kernel!($rule, f64, Stored<'m, false>, 0, false, false),
                 (false, _) => kernel!($rule, f64, Striped<'m, S>, 0, false, false),
             }
         };

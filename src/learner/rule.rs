@@ -3,7 +3,7 @@
 use fearless_simd::Simd;
 
 use super::bank::{self, Scalars};
-use super::feed::Row;
+use super::rows::Row;
 use super::weights::squares;
 use crate::program::Frame;
 use crate::vector::Vector;

@@ -1,7 +1,7 @@
 //! What there is to know of one run, besides its weights.
 
 use super::Learner;
-use super::feed::Data;
+use super::rows::Data;
 use crate::sweep::{Cursor, Snapshots};
 
 /// Checkpoints come after this many passes and each double of it (Brent's cycle detection).

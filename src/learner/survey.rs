@@ -6,7 +6,8 @@ use fearless_simd::Simd;
 
 use super::Learner;
 use super::bank::{self, Bank, Parts};
-use super::feed::{Reading, Row, Rows};
+use super::feed::Reading;
+use super::rows::{Row, Rows};
 use super::rule::{Delta, Rule};
 use super::weights::{STRIPES, Stored, Striped, Weights};
 use crate::backend::{Backend, dispatch};
@@ -32,7 +33,8 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend, wide: bool, stacked: bool) -> Self {
-        let lanes = if wide && job.suits_lanes(backend) { VECTORS * backend.width() } else { 1 };
+        let lanes =
+            if wide && job.suits_lanes(backend, stacked) { VECTORS * backend.width() } else { 1 };
         let bank = Bank::new(job, backend, [lanes, 1], Reading { stacked, shuffle: false });
         Self { bank, backend, totals: Vec::new() }
     }
@@ -69,10 +71,11 @@ impl<'a> Survey<'a> {
             };
         }
         match (lanes, features) {
-            (1, ..=STRIPES) => survey!(f64, Stored, feed.shared()),
-            (1, _) => survey!(f64, Striped<_>, feed.shared()),
-            _ if feed.is_tiled() => survey!(Pack<_, VECTORS>, Stored, feed.tile()),
-            _ => survey!(Pack<_, VECTORS>, Stored, feed.shared()),
+            (1, ..=STRIPES) => survey!(f64, Stored<false>, feed.data()),
+            (1, _) => survey!(f64, Striped<_>, feed.data()),
+            _ if feed.is_tiled() => survey!(Pack<_, VECTORS>, Stored<false>, feed.tile()),
+            (_, ..=STRIPES) => survey!(Pack<_, VECTORS>, Stored<false>, feed.data()),
+            _ => survey!(Pack<_, VECTORS>, Stored<true>, feed.data()),
         }
     }
 }
@@ -99,15 +102,13 @@ fn add<'m, S: Simd, V: Vector<S>, W: Weights<'m, S, V>>(
     let (features, zero) = (weights.features(), V::splat(simd, 0.0));
 
     if !neuron {
-        for index in range.clone() {
-            let row = rows.row(index, features);
+        for row in rows.stream(range.clone(), features) {
             let sum = weights.advance(simd, None, row) + bias;
             poison = poison + sum * zero;
             score = score.tally(sum.lt(threshold) ^ row.label(simd));
         }
     }
-    for index in range.take_while(|_| neuron) {
-        let row = rows.row(index, features);
+    for row in rows.stream(range, features).take_while(|_| neuron) {
         let sum = weights.advance(simd, None, row) + bias;
         let (target, (output, slope)) = (row.target(simd), delta.activate(simd, sum));
         let error = target - output;

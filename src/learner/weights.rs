@@ -7,7 +7,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::feed::Row;
+use super::rows::Row;
 use crate::sweep::Log;
 use crate::vector::Vector;
 
@@ -27,38 +27,50 @@ pub trait Weights<'m, S: Simd, V: Vector<S>> {
     fn advance<R: Row<S, V>>(&mut self, simd: S, update: Option<(V, R)>, next: R) -> V;
 }
 
-/// The sum of `$term` for each `$j` below `$len`, in the fixed order.
-macro_rules! ordered_sum {
+/// The sum of `$term` for each of the items, of which there is at least one, left to right.
+macro_rules! chained_sum {
+    ($item:pat in $items:expr => $term:expr) => {{
+        let mut items = $items;
+        let Some($item) = items.next() else { unreachable!("there is a feature") };
+        let mut sum = $term;
+        for $item in items {
+            sum = sum + $term;
+        }
+        sum
+    }};
+}
+
+/// The sum of `$term` for each `$j` below `$len`, which is above `STRIPES`.
+macro_rules! striped_sum {
     ($len:expr, $j:ident => $term:expr) => {{
-        let len = $len;
         macro_rules! stripe {
-            ($first:expr, $stride:expr) => {{
+            ($first:expr) => {{
                 let mut $j = $first;
                 let mut sum = $term;
-                while $j + $stride < len {
-                    $j += $stride;
+                while $j + STRIPES < $len {
+                    $j += STRIPES;
                     sum = sum + $term;
                 }
                 sum
             }};
         }
-        if len <= STRIPES {
-            stripe!(0, 1)
-        } else {
-            let mut stripes = [stripe!(0, STRIPES) + stripe!(8, STRIPES); 8];
-            for i in 1..8 {
-                stripes[i] = stripe!(i, STRIPES) + stripe!(i + 8, STRIPES);
-            }
-            let [a, b, c, d, e, f, g, h] = stripes;
-            ((a + e) + (c + g)) + ((b + f) + (d + h))
+        let mut pairs = [stripe!(0) + stripe!(8); 8];
+        for i in 1..8 {
+            pairs[i] = stripe!(i) + stripe!(i + 8);
         }
+        let [a, b, c, d, e, f, g, h] = pairs;
+        ((a + e) + (c + g)) + ((b + f) + (d + h))
     }};
 }
 
 /// The sum of the squares of a row's features.
 #[inline(always)]
 pub fn squares<S: Simd, V: Vector<S>>(simd: S, row: impl Row<S, V>, features: usize) -> V {
-    ordered_sum!(features, j => row.feature(simd, j) * row.feature(simd, j))
+    if features <= STRIPES {
+        chained_sum!(j in 0..features => row.feature(simd, j) * row.feature(simd, j))
+    } else {
+        striped_sum!(features, j => row.feature(simd, j) * row.feature(simd, j))
+    }
 }
 
 /// `D` weights in registers.
@@ -97,14 +109,14 @@ impl<'m, S: Simd, V: Vector<S>, const D: usize> Weights<'m, S, V> for Held<'m, V
                 self.0[j] = self.0[j] + k * row.feature(simd, j);
             }
         }
-        ordered_sum!(D, j => self.0[j] * next.feature(simd, j))
+        chained_sum!(j in 0..D => self.0[j] * next.feature(simd, j))
     }
 }
 
-/// Any number of weights, left in memory.
-pub struct Stored<'m>(&'m mut [f64]);
+/// Weights left in memory: `MANY` says that there are more than `STRIPES`.
+pub struct Stored<'m, const MANY: bool>(&'m mut [f64]);
 
-impl<'m, S: Simd, V: Vector<S>> Weights<'m, S, V> for Stored<'m> {
+impl<'m, S: Simd, V: Vector<S>, const MANY: bool> Weights<'m, S, V> for Stored<'m, MANY> {
     #[inline(always)]
     fn open(_: S, memory: &'m mut [f64]) -> Self {
         Self(memory)
@@ -124,15 +136,25 @@ impl<'m, S: Simd, V: Vector<S>> Weights<'m, S, V> for Stored<'m> {
 
     #[inline(always)]
     fn advance<R: Row<S, V>>(&mut self, simd: S, update: Option<(V, R)>, next: R) -> V {
-        ordered_sum!(self.0.len() / V::LANES, j => {
-            let memory = &mut self.0[j * V::LANES..];
-            let mut weight = V::load(simd, memory);
-            if let Some((k, row)) = update {
-                weight = weight + k * row.feature(simd, j);
-                weight.store(memory);
-            }
-            weight * next.feature(simd, j)
-        })
+        let (features, row) = (self.0.len() / V::LANES, update.map_or(next, |(_, row)| row));
+        macro_rules! product {
+            ($memory:expr, $x:expr, $next:expr) => {{
+                let mut weight = V::load(simd, $memory);
+                if let Some((k, _)) = update {
+                    weight = weight + k * $x;
+                    weight.store($memory);
+                }
+                weight * $next
+            }};
+        }
+        if !MANY {
+            let cells = self.0.chunks_exact_mut(V::LANES).zip(row.cells()).zip(next.cells());
+            chained_sum!(((memory, x), next) in cells => product!(memory, R::widen(simd, x), R::widen(simd, next)))
+        } else {
+            striped_sum!(features, j => {
+                product!(&mut self.0[j * V::LANES..], row.feature(simd, j), next.feature(simd, j))
+            })
+        }
     }
 }
 
@@ -152,23 +174,23 @@ fn stripes<S: Simd>(simd: S, values: &[f64; STRIPES]) -> Stripes<S> {
     [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
 }
 
-#[cold]
-#[inline(never)]
 fn padded(values: &[f64]) -> [f64; STRIPES] {
     let mut padded = [0.0; STRIPES];
     padded[..values.len()].copy_from_slice(values);
     padded
 }
 
-impl<S: Simd> Striped<'_, S> {
-    /// A row's features that go with the tail, then finite numbers that meet only its padding.
-    #[inline(always)]
-    fn tail_of(&self, simd: S, onwards: &[f64]) -> Stripes<S> {
-        let onwards = &onwards[self.whole.len() * STRIPES..];
-        match onwards.first_chunk() {
-            Some(values) => stripes(simd, values),
-            None => stripes(simd, &padded(onwards)),
-        }
+/// A row's last features, then whatever finite numbers follow, which meet only the tail's padding.
+#[inline(always)]
+fn eight<S: Simd>(simd: S, onwards: &[f64]) -> f64x8<S> {
+    match onwards.first_chunk::<8>() {
+        Some(values) => f64x8::from_slice(simd, values),
+        // Only the last row comes here. A call would make the whole loop spill its registers.
+        None => f64x8::from_fn(
+            simd,
+            #[inline(always)]
+            |j| onwards.get(j).copied().unwrap_or(0.0),
+        ),
     }
 }
 
@@ -216,14 +238,15 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
                 sums[half] += weights[half] * stripes(simd, &nexts[block])[half];
             }
         }
-        if !self.rest.is_empty() {
-            let (x, next) = (self.tail_of(simd, row.onwards()), self.tail_of(simd, next.onwards()));
-            for half in 0..2 {
+        for half in 0..2 {
+            if self.rest.len() > 8 * half {
+                let at = blocks * STRIPES + 8 * half;
                 if update.is_some() {
+                    let change = eight(simd, &row.onwards()[at..]) * k;
                     self.tail[half] +=
-                        f64x8::from_bits((x[half] * k).to_bits() & self.mask[half].to_bits());
+                        f64x8::from_bits(change.to_bits() & self.mask[half].to_bits());
                 }
-                sums[half] += self.tail[half] * next[half];
+                sums[half] += self.tail[half] * eight(simd, &next.onwards()[at..]);
             }
         }
         let (low, high) = (sums[0] + sums[1]).split();

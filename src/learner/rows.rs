@@ -1,0 +1,168 @@
+//! The ways to lay out rows for a kernel: the same row for every lane, or each lane's own.
+
+use std::ops::Range;
+
+use fearless_simd::Simd;
+
+use crate::vector::Vector;
+
+/// A data set, row after row, for every lane.
+#[derive(Clone, Copy, Default)]
+pub struct Data<'a> {
+    pub x: &'a [f64],
+    pub y: &'a [f64],
+}
+
+/// A data set in a given order.
+#[derive(Clone, Copy)]
+pub struct Shuffled<'a>(pub Data<'a>, pub &'a [u32]);
+
+/// Rows from number `.1` on. Each is a vector for each feature, then one for the target.
+#[derive(Clone, Copy)]
+pub struct Tile<'a>(pub &'a [f64], pub usize);
+
+pub trait Rows<S: Simd, V: Vector<S>>: Copy {
+    type Row: Row<S, V>;
+    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = Self::Row>;
+
+    /// For one lane: which row of the data set is read at this place.
+    #[inline(always)]
+    fn number(self, index: usize) -> usize {
+        index
+    }
+}
+
+pub trait Row<S: Simd, V: Vector<S>>: Copy {
+    /// Where each feature is, for `widen`.
+    fn cells(&self) -> impl Iterator<Item = &[f64]>;
+    fn widen(simd: S, cell: &[f64]) -> V;
+    fn feature(self, simd: S, index: usize) -> V;
+    fn target(self, simd: S) -> V;
+    /// Loads from the first row of lanes where the target is 0, and from the second where it is 1.
+    fn by_label(self, simd: S, rows: &[f64]) -> V;
+    /// Where the target is 1.
+    fn label(self, simd: S) -> V::Mask;
+    /// For one lane: the features, and whatever follows them in memory.
+    fn onwards(&self) -> &[f64];
+}
+
+#[derive(Clone, Copy)]
+pub struct SharedRow<'a> {
+    x: &'a [f64],
+    onwards: &'a [f64],
+    y: f64,
+}
+
+impl SharedRow<'_> {
+    /// Tells a label of 1.0 from one of 0.0 by a single bit, which needs no branch.
+    #[inline(always)]
+    fn is_one(self) -> bool {
+        (self.y.to_bits() >> 61) & 1 == 1
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TileRow<'a>(&'a [f64]);
+
+impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Data<'a> {
+    type Row = SharedRow<'a>;
+
+    #[inline(always)]
+    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = SharedRow<'a>> {
+        let mut rest = &self.x[range.start * features..];
+        self.y[range].iter().map(move |&y| {
+            let (onwards, (x, after)) = (rest, rest.split_at(features));
+            rest = after;
+            SharedRow { x, onwards, y }
+        })
+    }
+}
+
+impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Shuffled<'a> {
+    type Row = SharedRow<'a>;
+
+    #[inline(always)]
+    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = SharedRow<'a>> {
+        let Self(Data { x, y }, order) = self;
+        order[range].iter().map(move |&number| {
+            let onwards = &x[number as usize * features..];
+            SharedRow { x: &onwards[..features], onwards, y: y[number as usize] }
+        })
+    }
+
+    fn number(self, index: usize) -> usize {
+        self.1[index] as usize
+    }
+}
+
+impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Tile<'a> {
+    type Row = TileRow<'a>;
+
+    #[inline(always)]
+    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = TileRow<'a>> {
+        let (Self(tile, first), len) = (self, (features + 1) * V::LANES);
+        range.map(move |index| TileRow(&tile[(index - first) * len..][..len]))
+    }
+}
+
+impl<S: Simd, V: Vector<S>> Row<S, V> for SharedRow<'_> {
+    #[inline(always)]
+    fn cells(&self) -> impl Iterator<Item = &[f64]> {
+        self.x.chunks_exact(1)
+    }
+    #[inline(always)]
+    fn widen(simd: S, cell: &[f64]) -> V {
+        V::splat(simd, cell[0])
+    }
+    #[inline(always)]
+    fn feature(self, simd: S, index: usize) -> V {
+        V::splat(simd, self.x[index])
+    }
+    #[inline(always)]
+    fn target(self, simd: S) -> V {
+        V::splat(simd, self.y)
+    }
+    #[inline(always)]
+    fn by_label(self, simd: S, rows: &[f64]) -> V {
+        V::load(simd, &rows[..2 * V::LANES][usize::from(self.is_one()) * V::LANES..])
+    }
+    #[inline(always)]
+    fn label(self, simd: S) -> V::Mask {
+        V::mask(simd, self.is_one())
+    }
+    #[inline(always)]
+    fn onwards(&self) -> &[f64] {
+        self.onwards
+    }
+}
+
+impl<S: Simd, V: Vector<S>> Row<S, V> for TileRow<'_> {
+    #[inline(always)]
+    fn cells(&self) -> impl Iterator<Item = &[f64]> {
+        self.0[..self.0.len() - V::LANES].chunks_exact(V::LANES)
+    }
+    #[inline(always)]
+    fn widen(simd: S, cell: &[f64]) -> V {
+        V::load(simd, cell)
+    }
+    #[inline(always)]
+    fn feature(self, simd: S, index: usize) -> V {
+        V::load(simd, &self.0[index * V::LANES..])
+    }
+    #[inline(always)]
+    fn target(self, simd: S) -> V {
+        V::load(simd, &self.0[self.0.len() - V::LANES..])
+    }
+    #[inline(always)]
+    fn by_label(self, simd: S, rows: &[f64]) -> V {
+        let label = Row::<S, V>::label(self, simd);
+        V::select(label, V::load(simd, &rows[V::LANES..]), V::load(simd, rows))
+    }
+    #[inline(always)]
+    fn label(self, simd: S) -> V::Mask {
+        V::splat(simd, 0.0).lt(self.target(simd))
+    }
+    fn onwards(&self) -> &[f64] {
+        self.0
+    }
+}
