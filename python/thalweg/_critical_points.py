@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from thalweg import _gate
 from thalweg._function import Function, objective
-from thalweg._function.curvature import EPSILON, Curvature, newton_step, principal_axes
+from thalweg._function.curvature import Curvature
+from thalweg._function.matrices import EPSILON, newton_step, principal_axes
 from thalweg._gate import Floats
 from thalweg._status import ConvergenceWarning, Kind
 
@@ -32,13 +33,22 @@ class CriticalPoint(NamedTuple):
         return f"<{self.kind.name.lower()} at x = {x}, value {self.value:.10g}>"
 
 
+class _Box(NamedTuple):
+    low: Floats
+    high: Floats
+    width: Floats
+    #: The scale of tolerances near zero, which a generous box must not coarsen.
+    unit: Floats
+
+
 def critical_points(f: Any, bounds: Any) -> list[CriticalPoint]:
     """Find the minima, maxima and saddles of a smooth function in a box.
 
-    Newton's method runs from starts spread over the box, in rounds of twice as many, until a round
-    finds nothing new. That is a search and no proof: a feature far narrower than the box can be
-    missed. Of a curve of critical points, it gives some degenerate points. Kinks, and
-    stretches where the function is constant, are not searched for.
+    Newton's method runs from starts spread over the box, and at many scales about the origin, the
+    centre and the points found so far, in rounds of twice as many, until a round finds nothing
+    new. That is a search and no proof: a narrow feature far from all of these can be missed. Of a
+    curve of critical points, it gives some degenerate points. Kinks, and stretches where the
+    function is constant, are not searched for.
 
     Parameters
     ----------
@@ -66,19 +76,23 @@ def critical_points(f: Any, bounds: Any) -> list[CriticalPoint]:
     if box.ndim != 2 or box.shape[1] != 2 or not len(box):
         raise ValueError(f"bounds must be one (low, high) for each variable, not shape {box.shape}")
     with np.errstate(all="ignore"):
-        low, width = box[:, 0], box[:, 1] - box[:, 0]
+        width = box[:, 1] - box[:, 0]
         if (bad := ~(np.isfinite(width) & (width > 0))).any():
             row = int(bad.argmax())
             raise ValueError(f"bounds[{row}] must run from low to high, not {box[row].tolist()}")
         goal = objective(f, len(box), (), None, argument="bounds")
-        points, kinds, complete = _search(goal.function, goal.curvature, low, width)
+        points, kinds, complete = _search(
+            goal.function, goal.curvature, _Box(box[:, 0], box[:, 1], width, np.minimum(width, 1))
+        )
     if not complete:
         warnings.warn(
             f"found {len(points):,} critical points, and there may be more: search smaller boxes",
             ConvergenceWarning,
             stacklevel=2,
         )
-    order = np.lexsort(np.round((points - low) / width, 9).T[::-1])
+    # Coordinates that differ only by rounding tie, so that the next one decides.
+    scale = np.minimum(width, 1 + abs(points).max(axis=0, initial=0))
+    order = np.lexsort(np.round((points - points[:1]) / scale, 9).T[::-1])
     points, kinds = _gate.frozen(points[order]), kinds[order]
     return [
         CriticalPoint(x if len(x) > 1 else x.item(), value, Kind(kind))
@@ -86,10 +100,8 @@ def critical_points(f: Any, bounds: Any) -> list[CriticalPoint]:
     ]
 
 
-def _search(
-    f: Function, curvature: Curvature, low: Floats, width: Floats
-) -> tuple[Floats, NDArray[np.int8], bool]:
-    size = len(low)
+def _search(f: Function, curvature: Curvature, box: _Box) -> tuple[Floats, NDArray[np.int8], bool]:
+    size = len(box.low)
     count = min(_FIRST_STARTS, max(4, 2**20 // size**3))
     points, kinds = np.empty((0, size)), np.empty(0, np.int8)
     # The additive recurrence on the generalised golden ratio covers a box evenly at every length.
@@ -100,29 +112,61 @@ def _search(
     sloped = np.zeros(size, bool)
     for turn in range(_ROUNDS):
         numbers = np.arange(count << turn >> 1 if turn else 0, count << turn)
-        starts = low + width * ((0.5 + numbers[:, None] * strides) % 1)
+        shares = (0.5 + numbers[:, None] * strides) % 1
+        closer = _closer(shares[: len(shares) // 4], points, box)
+        starts = np.vstack([box.low + box.width * shares, closer])
         sloped |= (abs(curvature.slopes(starts)[0]) > 0).any(axis=0)
-        found = _newton(curvature, starts, low, width)
+        found = _newton(curvature, starts, box)
         found = found[np.isfinite(f(*found.T))]
         new = curvature.kinds(found)
-        # Far out on exp(-x^2) or tanh(x), the slope is zero only because it is lost in rounding.
-        plateau = np.zeros(len(found), bool)
-        for side in (-0.01, 0.01):
-            slope, noise = curvature.slopes(found + side * strides * width)
-            plateau |= ((abs(slope) <= noise) & sloped).any(axis=1) | ~sloped.any()
-        real = ~plateau | (new != Kind.DEGENERATE)
+        real = new != Kind.DEGENERATE
+        if not real.all() and sloped.any():
+            real[~real] = ~_on_plateau(curvature, found[~real], box, strides, sloped)
         before = np.count_nonzero(kinds != Kind.DEGENERATE)
         points, kinds = np.vstack([points, found[real]]), np.append(kinds, new[real])
-        keep = _distinct(points, kinds, width)
+        keep = _distinct(curvature, points, kinds, box)
         points, kinds = points[keep], kinds[keep]
         if turn and np.count_nonzero(kinds != Kind.DEGENERATE) == before:
             return points, kinds, True
     return points, kinds, False
 
 
-def _newton(curvature: Curvature, points: Floats, low: Floats, width: Floats) -> Floats:
+def _closer(shares: NDArray[Any], known: Floats, box: _Box) -> Floats:
+    """Starts at many scales about the origin, the centre and the `known` points."""
+    numbers = np.arange(len(shares))
+    anchors = np.array([np.clip(0, box.low, box.high), box.low + box.width / 2])[numbers % 3 // 2]
+    if len(known):
+        anchors[::2] = known[numbers[::2] // 2 % len(known)]
+    # The scales run from a thousandth of the unit to the box, and crowd towards the small end.
+    power = (numbers[:, None] * np.e % 1) ** 1.5
+    reach = (1e-3 * box.unit) ** (1 - power) * box.width**power
+    if len(known) > 1:  # Between two minima there is usually something else.
+        anchors[::4], reach[::4] = known.mean(axis=0), 2 * np.ptp(known, axis=0)
+    offsets = reach * (shares - 0.5)
+    outside = (anchors + offsets < box.low) | (anchors + offsets > box.high)
+    starts: Floats = anchors + np.where(outside, -offsets, offsets)
+    return starts.clip(box.low, box.high)
+
+
+def _on_plateau(
+    curvature: Curvature, points: Floats, box: _Box, direction: Floats, sloped: Any
+) -> Any:
+    """Far out on exp(-x^2) or tanh(x), the slope is zero only because it is lost in rounding."""
+    plateau = np.ones(len(points), bool)
+    for power in (0, 0.5, 1):
+        reach = 0.01 * direction * box.unit ** (1 - power) * box.width**power
+        lost = np.zeros(len(points), bool)
+        for probes in (points - reach, points + reach):
+            slope, noise = curvature.slopes(probes)
+            lost |= ((abs(slope) <= 4 * noise) & sloped).any(axis=1)
+        plateau &= lost
+    return plateau
+
+
+def _newton(curvature: Curvature, points: Floats, box: _Box) -> Floats:
     """The critical points in the box that Newton's method reaches from `points`."""
-    found = []
+    low, high, width, unit = box
+    found = [points[:0]]
     first = abs(curvature.slopes(points)[0] * width).max(axis=1)
     earlier = np.full(len(points), np.inf)
     for number in range(_MOST_STEPS):
@@ -132,11 +176,14 @@ def _newton(curvature: Curvature, points: Floats, low: Floats, width: Floats) ->
         # A slope counts as zero within its own rounding and that of the point. At zero itself
         # those vanish too, so there the box gives the scale, once the slope has collapsed.
         collapsed = abs(slope * width).max(axis=1) <= 1e-9 * first
-        blur = 2 * EPSILON * abs(points) + 1e-14 * width * collapsed[:, None]
+        blur = 2 * EPSILON * abs(points) + 1e-14 * unit * collapsed[:, None]
         slack = noise + np.einsum("pij,pj->pi", np.nan_to_num(abs(hessian), posinf=0), blur)
         done = (abs(slope) <= slack).all(axis=1) & np.isfinite(slope).all(axis=1)
         length = abs(step / width).max(axis=1)
-        found.append((points - np.where(length[:, None] < 1e-9, step, 0))[done])
+        if done.any():
+            ends, last = points[done], step[done]
+            small = (abs(last) < 1e-9 * np.minimum(width, unit + abs(ends))).all(axis=1)
+            found.append(ends - np.where(small[:, None], last, 0))
         points = points - step / np.maximum(1, 8 * length)[:, None]
         going = ~done & (length > 0) & (abs((points - low) / width - 0.5) < 0.75).all(axis=1)
         if number % 40 == 39:  # Steps that no longer shrink are a cycle, or a walk down a tail.
@@ -146,19 +193,25 @@ def _newton(curvature: Curvature, points: Floats, low: Floats, width: Floats) ->
             break
     points = np.vstack(found)
     # Newton's method nears zero without reaching it.
-    snapped = np.where(abs(points) < 1e-12 * width, 0.0, points)
+    snapped = np.where(abs(points) < 1e-12 * unit, 0.0, points)
     (slope, noise), before = curvature.slopes(snapped), curvature.slopes(points)[0]
     better = np.all(abs(slope) <= abs(before) + noise, axis=1, keepdims=True)
     points = np.where(better, snapped, points)
-    inside = np.clip(points, low, low + width)
-    return inside[(abs(points - inside) <= 1e-14 * (width + abs(points))).all(axis=1)]
+    inside = np.clip(points, low, high)
+    return inside[(abs(points - inside) <= 1e-14 * (unit + abs(points))).all(axis=1)]
 
 
-def _distinct(points: Floats, kinds: NDArray[np.int8], width: Floats) -> list[int]:
+def _distinct(
+    curvature: Curvature, points: Floats, kinds: NDArray[np.int8], box: _Box
+) -> list[int]:
     """The first of each cluster of points of one kind."""
-    # Rounding leaves a degenerate point far less sharp, and a curve of them needs thinning out.
+    width = box.width
+    # Rounding leaves a degenerate point far less sharp.
     broad = width * (0.002 if len(width) == 1 else 0.02)
     sharp = 1e-9 * width + 1e-13 * abs(points).max(axis=0, initial=0)
+    # A curve of degenerate points needs thinning out, in proportion to its own extent.
+    flat = points[kinds == Kind.DEGENERATE]
+    thin = broad * (np.ptp(flat, axis=0) / width).max() if len(flat) and len(width) > 1 else 0
     keep = []
     taken = np.zeros(len(points), bool)
     # Sorted along a slanted line, a cluster is contiguous, even in a lattice of points.
@@ -172,7 +225,23 @@ def _distinct(points: Floats, kinds: NDArray[np.int8], width: Floats) -> list[in
                 ordered, line[number] + radius @ slant * np.array([-1, 1])
             )
             near = order[start:stop]
-            same = (abs(points[near] - points[number]) <= radius).all(axis=1)
-            taken[near[same & (kinds[near] == kinds[number])]] = True
+            near = near[~taken[near] & (kinds[near] == kinds[number])]
+            point, gaps = points[number], abs(points[near] - points[number])
+            sure = 1e-13 * (box.unit + abs(point)) + thin * (kinds[number] == Kind.DEGENERATE)
+            same = (gaps <= sure).all(axis=1)
+            if (doubtful := ~same & (gaps <= radius).all(axis=1)).any():
+                same[doubtful] = _joined(curvature, point, points[near[doubtful]])
+            taken[near[same]] = True
             keep.append(number)
     return keep
+
+
+def _joined(curvature: Curvature, point: Floats, others: Floats) -> Any:
+    """Whether the way from `point` to each of `others` is as level as its ends."""
+    # Off centre, since halfway between two critical points there is often a third.
+    between = point + 0.382 * (others - point)
+    slopes, noises = curvature.slopes(np.vstack([between, others, point]))
+    levels, count = abs(slopes) + noises, len(others)
+    blur = np.nan_to_num(abs(curvature.at(point[None])[0]), posinf=0) @ (EPSILON * abs(point))
+    slack = noises[:count] + levels[count:-1] + levels[-1] + blur
+    return (abs(slopes[:count]) <= 4 * slack).all(axis=1)

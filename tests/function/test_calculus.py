@@ -145,3 +145,8 @@ def test_bad_calls():
         f.partial("z")
     with pytest.raises(TypeError, match="a formula, a callable or a SymPy expression"):
         tw.Function(3)
+
+
+def test_a_quotient_shares_its_division():
+    tape = objective("v/(1 + v^2)", None, (), None).tape
+    assert live_operations(tape, tape.outputs[1:])["DIV"] == 2

@@ -1,12 +1,15 @@
+import _thread
 import math
+import threading
 
 import numpy as np
 import pytest
 import thalweg as tw
 from support import QUARTIC
-from thalweg._function import objective
+from thalweg._function import curvature, matrices, objective
 
 MINIMUM, MAXIMUM, SADDLE, DEGENERATE, NONE = tw.Kind
+SCALES = np.logspace(-9, 9, 300)
 
 
 @pytest.mark.parametrize("python", [False, True])
@@ -23,6 +26,18 @@ MINIMUM, MAXIMUM, SADDLE, DEGENERATE, NONE = tw.Kind
         ("x^3 - 3*x^2 + 3*x", [1 + 1e-9], DEGENERATE),
         ("x^4 - 4*x^3 + 6*x^2 - 4*x", [1 + 3e-6], DEGENERATE),
         ("abs(x)", [0], DEGENERATE),
+        ("x^2 - abs(x)", [0], DEGENERATE),
+        ("x^2 - abs(exp(x) - 1)", [0], DEGENERATE),
+        ("x^2 - (x > 0)", [0], DEGENERATE),
+        ("x^2 + floor(x)", [1e-13], DEGENERATE),
+        ("where(x > 0, x^2, -x^2)", [0], DEGENERATE),
+        ("min(x^2, x)", [1e-13], DEGENERATE),
+        ("x^2 + y^2 - abs(x - y)", [0, 0], DEGENERATE),
+        ("x^2 + abs(x)^3", [0], MINIMUM),
+        ("x^2 + 0.1*max(x, 0)^2", [0], MINIMUM),
+        ("logaddexp(x, -x)", [0], MINIMUM),
+        ("x^2 - abs(x)", [0.5], MINIMUM),
+        ("(1e20*x)^2 - abs(1e20*x)", [0.5e-20], MINIMUM),
         ("x^2 - 6*y^2", [0, 0], SADDLE),
         ("x*y", [1e-12, 0], SADDLE),
         ("sin(x)*sin(y)", [math.pi, 0], SADDLE),
@@ -55,8 +70,55 @@ def test_kind_in_many_variables():
     assert goal.kinds(np.zeros((1, 300))).tolist() == [MINIMUM]
 
 
-def test_the_quartic():
-    points = tw.critical_points(QUARTIC, [(-5, 5)])
+@pytest.mark.parametrize(
+    ("f", "kind", "plain"),
+    [
+        (lambda v: np.sum(np.diff(v) ** 2) + v[0] ** 2, MINIMUM, True),
+        (lambda v: -np.sum((v * SCALES) ** 2) - (v @ SCALES) ** 2, MAXIMUM, True),
+        (lambda v: v @ v - 3 * v[-1] * v[0], SADDLE, False),
+        (lambda v: np.sum(np.diff(v) ** 2), DEGENERATE, False),
+        (lambda v: np.sum(np.diff(v) ** 2) + v.sum() ** 4, DEGENERATE, False),
+    ],
+)
+def test_only_a_plainly_definite_hessian_skips_its_axes(f, kind, plain, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        curvature, "principal_axes", lambda h: calls.append(h) or matrices.principal_axes(h)
+    )
+    assert objective(f, 300, (), None).kinds(np.full((1, 300), 1e-7)).tolist() == [kind]
+    assert bool(calls) != plain
+
+
+@pytest.mark.parametrize("band", [0, 3, 300, 600])
+def test_cholesky_in_blocks(band):
+    lower = np.triu(np.tril(np.random.default_rng(0).normal(size=(600, 600))), -band)
+    matrix = lower @ lower.T + np.eye(600)
+    factor = matrices.cholesky(matrix)
+    np.testing.assert_allclose(factor, np.linalg.cholesky(matrix), atol=1e-10)
+    np.testing.assert_allclose(matrices.solve(factor, matrix[:, :2]), np.eye(600, 2), atol=1e-9)
+    least = np.linalg.eigvalsh(matrix)[0]
+    assert matrices.cholesky(matrix, 0.99 * least) is not None
+    assert matrices.cholesky(matrix, 1.01 * least) is None
+
+
+def test_ctrl_c_does_not_wait_for_lapack(monkeypatch):
+    release, finished = threading.Event(), threading.Event()
+
+    def slow(matrix):
+        _thread.interrupt_main()
+        release.wait(10)
+        finished.set()
+
+    monkeypatch.setattr(np.linalg, "eigh", slow)
+    with pytest.raises(KeyboardInterrupt):
+        matrices.principal_axes(np.eye(1000)[None])
+    assert not finished.is_set()
+    release.set()
+
+
+@pytest.mark.parametrize("bounds", [(-5, 5), (-1e4, 1e4), (-3e11, 1e12)])
+def test_the_quartic(bounds):
+    points = tw.critical_points(QUARTIC, [bounds])
     assert [point.kind for point in points] == [MINIMUM, MAXIMUM, MINIMUM]
     expected = [-1.1717562930527614, 1.1234095140738246, 3.7983467789789368]
     assert [point.x for point in points] == pytest.approx(expected, rel=1e-15, abs=0)
@@ -82,6 +144,14 @@ def test_a_ratio_in_two_variables():
         ("x^3 - 1e-8*x", (-1, 2), [MAXIMUM, MINIMUM]),
         ("exp(-x^2)", (-100, 90), [MAXIMUM]),
         ("x*log(x)", (0, 1), [MINIMUM]),
+        ("x^2 - abs(x)", (-1, 1), [MINIMUM, DEGENERATE, MINIMUM]),
+        ("x^3*(x - 1)^3", (-300, 300), [DEGENERATE, MINIMUM, DEGENERATE]),
+        ("x^3*(x - 1)^3 + y^2", [(-300, 300)] * 2, [DEGENERATE, MINIMUM, DEGENERATE]),
+        ("x^3*exp(-x^2)", (-1e4, 1e4), [MINIMUM, DEGENERATE, MAXIMUM]),
+        ("x*exp(-x^2 - y^2)", [(-50, 50)] * 2, [MINIMUM, MAXIMUM]),
+        ("x*exp(-x^2 - y^2)", [(-50, 5000)] * 2, [MINIMUM, MAXIMUM]),
+        ("exp(-(x - 5000)^2 - y^2)", [(0, 10_000), (-900, 900)], [MAXIMUM]),
+        ("(x/1e9 + 1)^2 - 2*x/1e9", (-1e10, 1e10), [MINIMUM]),
         (lambda v: np.sum((v - 0.3) ** 2), [(-1, 1)] * 20, [MINIMUM]),
         *[(f, (-50, 40), []) for f in ("x", "1/x", "tanh(x)", "tan(x)", "0*x")],
         ("log(x) - x^2/2 + 3*x", (-1, 1), []),

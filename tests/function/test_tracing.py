@@ -196,7 +196,8 @@ def halving(x):
 
 
 def swallowing(x):
-    with contextlib.suppress(Exception):
+    with contextlib.ExitStack() as stack:
+        stack.push(lambda *error: True)
         return float(x)
     return 0.0
 

@@ -8,20 +8,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._function.derivative import Sweep, Term, partials
+from thalweg._function.formula import rule
 from thalweg._function.function import compile_program
 from thalweg._function.graph import CONDITIONS, Builder, Graph, operands
 from thalweg._function.lowering import lower
+from thalweg._function.matrices import (
+    EPSILON,
+    TINY,
+    cholesky,
+    multiply,
+    newton_step,
+    principal_axes,
+    solve,
+)
 from thalweg._function.runner import Runner, compile_tape
 from thalweg._gate import Floats
 from thalweg._status import Kind
 
-EPSILON = 2.0**-52
 _EXACT = {*CONDITIONS, "input", "const", "neg", "abs", "sign", "floor", "min", "max", "where"}
 #: Hessian entries that are worked on at once.
 _CHUNK = 2**16
-_TINY = 2
+#: From this many variables, it pays to try for a definite Hessian before finding its axes.
+_MANY = 200
 #: A Newton step towards the flat point of x^p changes the curvature by at least a half.
 _DRIFT = 0.25
+#: A change is a jump if it is this many times what the derivatives on one side account for.
+_JUMP = 100
+#: For each operation that has pieces, a formula in its operands that is 0 where they meet.
+_GAPS = {
+    **dict.fromkeys(("abs", "sign", "atan2"), "a"),
+    **dict.fromkeys(("min", "max", "lt", "le", "eq", "ne"), "a - b"),
+    "floor": "a - floor(a + 0.5)",
+    "hypot": "abs(a) + abs(b)",
+}
+_NEAR = "d or abs(a) <= 2*abs(a - b) + 1e-15*abs(c)"
 
 
 class _Evaluator:
@@ -44,9 +64,10 @@ class _Evaluator:
 
 
 class Curvature:
-    """The second derivatives behind a gradient, which is along the leading inputs of its graph."""
+    """The second derivatives of a function, whose gradient is along its leading inputs."""
 
-    def __init__(self, gradient: Graph) -> None:
+    def __init__(self, function: Graph, gradient: Graph) -> None:
+        self._function = function
         self._gradient = gradient
         self.size = len(gradient.outputs)
 
@@ -64,24 +85,15 @@ class Curvature:
 
     @cached_property
     def _noisy(self) -> _Evaluator:
-        """The gradient, then a first-order bound on its rounding errors, in units of epsilon."""
-        inputs = range(self._gradient.inputs)
-        builder = Builder(len(inputs))
-        slopes = builder.inline(self._gradient, inputs)
-        sweep, apply = Sweep(builder), builder.apply
-        errors: dict[int, int] = {}
-        for position, node in enumerate(builder.nodes.copy()):
-            parts = [] if node[0] in _EXACT else [apply("abs", position)]
-            if rounded := {operand for operand in operands(node) if operand in errors}:
-                for operand, term in sweep.pull_back(position, Term(), rounded):
-                    if operand in errors:
-                        carried = sweep.guarded(sweep.times(term, errors[operand]))
-                        parts.append(apply("abs", carried))
-            for part in parts:
-                known = errors.get(position)
-                errors[position] = part if known is None else apply("add", known, part)
-        bounds = [errors.get(slope, builder.const(0.0)) for slope in slopes]
-        return _Evaluator(builder.finish(inputs, slopes + bounds))
+        return _with_noise(self._gradient)
+
+    @cached_property
+    def _noisy_value(self) -> _Evaluator:
+        return _with_noise(self._function)
+
+    @cached_property
+    def _seams(self) -> _Evaluator | None:
+        return _seams(self._function)
 
     def hessians(self, columns: Sequence[Floats], count: int, python: bool = False) -> Floats:
         """The Hessian at `count` points. Each column has `count` cells or one."""
@@ -102,7 +114,7 @@ class Curvature:
         """The Hessian at each row of inputs."""
         hessians = self.hessians(list(points.T.copy()), len(points), python)
         # With the points innermost, NumPy's loops are long even though the matrices are tiny.
-        return np.asfortranarray(hessians) if self.size <= _TINY else hessians
+        return np.asfortranarray(hessians) if self.size <= TINY else hessians
 
     def slopes(self, points: Floats, python: bool = False) -> tuple[Floats, Floats]:
         """The gradient at each row of inputs, and how far rounding may have moved it."""
@@ -119,12 +131,89 @@ class Curvature:
                 result[start : start + chunk] = self._classify(points[start:][:chunk], python)
         return result
 
-    def _classify(self, points: Floats, python: bool) -> NDArray[Any]:
-        """Trust a principal curvature only if it survives a Newton step to the critical point.
+    def _moved(self, points: Floats, step: Floats) -> Floats:
+        moved = points.copy("F")
+        moved[:, : self.size] -= step
+        return moved
 
+    def _classify(self, points: Floats, python: bool) -> NDArray[Any]:
+        hessian = self.at(points, python)
+        quick = self.size >= _MANY and self._definite(points, hessian[0], python)
+        kinds, step = quick or self._by_axes(points, hessian, python)
+        if self._seams:
+            columns = [*points.T.copy(), *self._moved(points, step).T]
+            near = self._seams(columns, len(points), python)[:, 0] != 0
+            near &= (kinds != Kind.NONE) & (kinds != Kind.DEGENERATE)
+            if near.any():
+                smooth = self._smooth(points[near], hessian[near], step[near], python)
+                kinds[near] = np.where(smooth, kinds[near], Kind.DEGENERATE)
+        return kinds
+
+    def _smooth(self, points: Floats, hessian: Floats, step: Floats, python: bool) -> Any:
+        """Whether the Hessian speaks for both sides of a point where pieces meet.
+
+        It does if neither the value nor the slope jumps, and no curvature changes its sign.
+        """
+
+        def measure(at: Floats) -> tuple[Floats, ...]:
+            value, error = self._noisy_value(list(at.T.copy()), len(at), python).T
+            return value, EPSILON * error, *self.slopes(at, python)
+
+        def signs(hessians: Floats) -> Floats:
+            return np.sort(np.sign(principal_axes(hessians)[0]), axis=1)
+
+        # A slanted line crosses every seam through the point.
+        slant = 1 + np.sqrt(np.arange(2.0, self.size + 2) + 0.1) % 1
+        reach = 3 * step + 1e-14 * slant * np.maximum(abs(points[:, : self.size]), 1)
+        turn = np.einsum("pij,pj->pi", abs(hessian), abs(reach))
+        value, error, slope, noise = measure(points)
+        rise = ((abs(slope) + noise + turn) * abs(reach)).sum(axis=1)
+        smooth, own = np.ones(len(points), bool), None
+        for side in (reach, -reach):
+            probes = self._moved(points, side)
+            other_value, other_error, other_slope, other_noise = measure(probes)
+            smooth &= abs(other_value - value) <= _JUMP * (rise + error + other_error)
+            smooth &= (abs(other_slope - slope) <= _JUMP * (turn + noise + other_noise)).all(axis=1)
+            if smooth.any() and not np.array_equal(other := self.at(probes, python), hessian):
+                own = signs(hessian) if own is None else own
+                smooth &= (signs(other) == own).all(axis=1)
+        return smooth
+
+    def _definite(
+        self, point: Floats, hessian: Floats, python: bool
+    ) -> tuple[NDArray[Any], Floats] | None:
+        """As `_by_axes` for one point, if it is plainly a minimum or a maximum."""
+        sign = np.sign(hessian[0, 0])
+        scales = 1 / np.sqrt(sign * hessian.diagonal())
+        balanced = hessian * (sign * scales)
+        balanced *= scales[:, None]
+        norm = np.linalg.norm(balanced, np.inf)
+        if not np.isfinite(norm + point.sum()) or (factor := cholesky(balanced)) is None:
+            return None
+        (slope,), (noise,) = self.slopes(point, python)
+        # Rounding may hide some slope in any direction, and a random one has a share of each.
+        hidden = noise * np.random.default_rng(0).normal(size=self.size) * self.size**0.5
+        seen, unseen = solve(factor, (np.array([slope, hidden]) * scales).T).T
+        del factor
+        step = sign * scales * (seen + np.copysign(1, seen @ unseen) * unseen)[None]
+        drifts = []
+        for share in (1.0, 0.5):
+            change = self.at(self._moved(point, share * step), python)[0]
+            change -= hessian
+            drifts.append((np.abs(change, out=change) @ scales * scales).max())
+        least = np.max(drifts) / _DRIFT + (16 + self.size) * EPSILON * norm
+        if not least < 1 or cholesky(balanced, least) is None:
+            return None
+        return np.array([Kind.MINIMUM if sign > 0 else Kind.MAXIMUM]), step
+
+    def _by_axes(
+        self, points: Floats, hessian: Floats, python: bool
+    ) -> tuple[NDArray[Any], Floats]:
+        """The kinds, and the Newton steps to the critical points.
+
+        A principal curvature is trusted only if it survives the step.
         That asks nothing of its size, so it holds at any scale of the function or of a variable.
         """
-        hessian = self.at(points, python)
         curvatures, axes = principal_axes(hessian)
         slope, noise = self.slopes(points, python)
         along = np.einsum("pik,pi->pk", axes, slope)
@@ -134,14 +223,13 @@ class Curvature:
         allowed = _DRIFT * roots[:, :, None] * roots[:, None, :]
         shaken = np.zeros_like(hessian, bool)
         for share in (1.0, 0.5):  # One step alone might land on a mirror image of the point.
-            moved = points.copy("F")
-            moved[:, : self.size] -= share * step
-            change = _multiply(axes.mT, _multiply(self.at(moved, python) - hessian, axes))
+            moved = self._moved(points, share * step)
+            change = multiply(axes.mT, multiply(self.at(moved, python) - hessian, axes))
             shaken |= ~(abs(change) <= allowed)
         shaken &= (roots > 0)[:, None, :]
         firm = (roots > 0) & ~shaken.any(axis=2)
         up, down = firm & (curvatures > 0), firm & (curvatures < 0)
-        return np.select(
+        kinds = np.select(
             [
                 ~np.isfinite(points).all(axis=1),
                 up.all(axis=1),
@@ -151,54 +239,43 @@ class Curvature:
             [Kind.NONE, Kind.MINIMUM, Kind.MAXIMUM, Kind.SADDLE],
             Kind.DEGENERATE,
         )
+        return kinds, step
 
 
-def principal_axes(hessians: Floats) -> tuple[Floats, Floats]:
-    """Curvatures `c` and axes `A` (in columns) with `A.T @ H @ A = diag(c)`, for each Hessian.
-
-    The variables are first rescaled to balance the matrix, which keeps the signs of `c`. A
-    curvature lost in rounding is 0, and so are all those of a Hessian that is not finite.
-    """
-    size = hessians.shape[-1]
-    diagonal = abs(np.diagonal(hessians, axis1=1, axis2=2))
-    scales = np.where(diagonal > 0, 1 / np.sqrt(diagonal), 1.0)
-    for _ in range(12):  # Each round halves the exponent of any imbalance that is left.
-        balanced = hessians * scales[:, :, None] * scales[:, None, :]
-        largest = abs(balanced).max(axis=2)
-        uneven = np.isfinite(largest) & (largest > 0) & ((largest > 2) | (largest < 0.5))
-        if not uneven.any():
-            break
-        scales = np.where(uneven, scales / np.sqrt(largest), scales)
-    else:
-        balanced = hessians * scales[:, :, None] * scales[:, None, :]
-    balanced[~np.isfinite(largest).all(axis=1)] = 0
-    curvatures, axes = _eigh(balanced)
-    floor = (16 + size) * EPSILON * abs(curvatures).max(axis=1, keepdims=True)
-    return np.where(abs(curvatures) > floor, curvatures, 0.0), axes * scales[:, :, None]
+def _with_noise(graph: Graph) -> _Evaluator:
+    """The outputs, then a first-order bound on their rounding errors, in units of epsilon."""
+    inputs = range(graph.inputs)
+    builder = Builder(len(inputs))
+    outputs = builder.inline(graph, inputs)
+    sweep, apply = Sweep(builder), builder.apply
+    errors: dict[int, int] = {}
+    for position, node in enumerate(builder.nodes.copy()):
+        parts = [] if node[0] in _EXACT else [apply("abs", position)]
+        if rounded := {operand for operand in operands(node) if operand in errors}:
+            for operand, term in sweep.pull_back(position, Term(), rounded):
+                if operand in errors:
+                    carried = sweep.guarded(sweep.times(term, errors[operand]))
+                    parts.append(apply("abs", carried))
+        for part in parts:
+            known = errors.get(position)
+            errors[position] = part if known is None else apply("add", known, part)
+    bounds = [errors.get(output, builder.const(0.0)) for output in outputs]
+    return _Evaluator(builder.finish(inputs, outputs + bounds))
 
 
-def _eigh(matrices: Floats) -> tuple[Floats, Floats]:
-    """Eigenvalues and eigenvectors. One rotation is much faster than LAPACK on two variables."""
-    if matrices.shape[-1] > _TINY:
-        return np.linalg.eigh(matrices)
-    if matrices.shape[-1] == 1:
-        return matrices[:, 0], np.ones_like(matrices)
-    a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
-    gap = c - a
-    tangent = np.where(
-        b * b == 0, 0, 2 * b / (gap + np.copysign(np.sqrt(gap * gap + 4 * b * b), gap))
-    )
-    cosine = 1 / np.sqrt(1 + tangent * tangent)
-    sine = tangent * cosine
-    values = np.array([a - tangent * b, c + tangent * b])
-    return values.T, np.array([[cosine, -sine], [sine, cosine]]).T
-
-
-def _multiply(a: Floats, b: Floats) -> Floats:
-    return a @ b if a.shape[-1] > _TINY else np.einsum("pij,pjk->pik", a, b)
-
-
-def newton_step(curvatures: Floats, axes: Floats, slopes: Floats) -> Floats:
-    """The step that cancels the slope along each curved axis."""
-    step: Floats = np.einsum("pik,pk->pi", axes, np.where(curvatures == 0, 0, slopes / curvatures))
-    return step
+def _seams(function: Graph) -> _Evaluator | None:
+    """From two points, whether a change of piece is within twice the way from one to the other."""
+    size = function.inputs
+    gaps = [node for node in function.nodes if node[0] in _GAPS]
+    if not gaps:
+        return None
+    builder = Builder(2 * size)
+    everything = function._replace(outputs=tuple(range(len(function.nodes))))
+    here, there = (builder.inline(everything, range(at, at + size)) for at in (0, size))
+    found = builder.const(0.0)
+    for op, *args in gaps:
+        a, b = args[0], args[-1]
+        gap = rule(_GAPS[op], "ab")
+        both = [builder.inline(gap, (side[a], side[b]))[0] for side in (here, there)]
+        (found,) = builder.inline(rule(_NEAR, "abcd"), (*both, here[a], found))
+    return _Evaluator(builder.finish(range(2 * size), [found]))

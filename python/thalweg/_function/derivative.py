@@ -85,7 +85,7 @@ class Sweep:
                 if operand in moves:
                     yield operand, self.times(g, other)
         elif op == "div":
-            yield from self._quotient(y, a, b, g)
+            yield from self._quotient(y, a, b, g, a in moves)
         elif op == "pow" and b in self.builder.values:
             yield a, self._power(a, self.builder.values[b], g)
         elif op in ("where", "min", "max"):
@@ -105,7 +105,7 @@ class Sweep:
                     else:
                         yield operand, self.times(g, slope)
 
-    def _quotient(self, y: int, a: int, b: int, g: Term) -> Iterator[tuple[int, Term]]:
+    def _quotient(self, y: int, a: int, b: int, g: Term, both: bool) -> Iterator[tuple[int, Term]]:
         nodes, values = self.builder.nodes, self.builder.values
         if values.get(a) == 1 and nodes[b][0] == "add":
             for one, other in (nodes[b][1:], nodes[b][:0:-1]):
@@ -116,7 +116,8 @@ class Sweep:
                     return
         share = self.over(g, b)
         if b not in values:
-            alone = share.node is not None and g.node is None
+            # Division is slow, so one that the numerator needs anyway serves twice.
+            alone = share.node is not None and g.node is None and not both
             through = self.over(self.times(g, y), b) if alone else self.times(share, y)
             yield b, self.scaled(through, -1.0)
         yield a, share

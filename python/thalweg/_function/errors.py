@@ -1,6 +1,8 @@
 """The limits on a function, and the errors for one that cannot be read."""
 
 MAX_OPERATIONS = 500_000
+#: Operations in one run of a callable, counting those that repeat an earlier one.
+MAX_CALLS = 2_000_000
 MAX_VARIABLES = 4_096
 #: Ways through the `if` statements of a callable.
 MAX_PATHS = 256

@@ -199,7 +199,7 @@ class Function:
     def _curvature(self) -> Curvature:
         from thalweg._function.curvature import Curvature
 
-        return Curvature(self._slopes)
+        return Curvature(self._graph, self._slopes)
 
     @cached_property
     def _objectives(self) -> dict[tuple[str, ...], Objective]:

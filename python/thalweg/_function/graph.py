@@ -65,11 +65,11 @@ class Builder:
         self.nodes: list[Node] = [("input", number) for number in range(inputs)]
         #: The value of each constant node.
         self.values: dict[int, float] = {}
-        self._positions: dict[Node, int] = {}
+        self.positions: dict[Node, int] = {}
 
     def add(self, node: Node) -> int:
         size = len(self.nodes)
-        position = self._positions.setdefault(node, size)
+        position = self.positions.setdefault(node, size)
         if position == size:
             self.nodes.append(node)
         return position

@@ -18,7 +18,7 @@ from thalweg._function.function import Function, compile_program, is_sympy
 from thalweg._function.graph import Builder, Graph
 from thalweg._function.lowering import lower
 from thalweg._function.runner import Runner, compile_tape
-from thalweg._function.tracing import Layout, Recording, layout, record, signature
+from thalweg._function.tracing import ONE_NUMBER, Layout, Recording, layout, record, signature
 from thalweg._gate import Floats
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # Sizes are in nodes, characters and rows of tape.
 _FUNCTIONS: Cache[Function] = Cache(count=64, size=100_000)
+_GRADIENTS: Cache[Graph] = Cache(count=64, size=100_000)
 _OBJECTIVES: Cache[Objective] = Cache(count=64, size=500_000)
 
 
@@ -69,7 +70,9 @@ class Objective:
         from thalweg._function.curvature import Curvature
 
         graph = _join(self.function, self.parameters, None)
-        return Curvature(graph._replace(outputs=graph.outputs[1:]))
+        builder, inputs = Builder(graph.inputs), range(graph.inputs)
+        value = builder.finish(inputs, builder.inline(graph, inputs)[:1])
+        return Curvature(value, graph._replace(outputs=graph.outputs[1:]))
 
     def kinds(self, points: Floats, *, python: bool = False) -> NDArray[np.int8]:
         """The `Kind` of each row of inputs, taken to be near a critical point."""
@@ -202,6 +205,8 @@ def _record(
     """Trace a function, or the gradient of one whose moving variables are `known`."""
     role = "f" if known is None else "gradient"
     arguments = signature(f)
+    if size is None and not parameters and len(arguments.required) == arguments.positional == 1:
+        return arguments.required, record(f, ONE_NUMBER, outputs, role)
     count = 1 if size is None else size
     given: dict[str, int | range] = {}
     for number, name in enumerate(parameters, count):
@@ -256,9 +261,9 @@ def _gradient(
         elif isinstance(part, Function | str) or is_sympy(part):
             graph = Function(part, variables)._graph
         elif callable(part):
-            graph = _record(part, size, parameters, moving, 1 if several else len(moving))[
-                1
-            ].graph()
+            _, recording = _record(part, size, parameters, moving, 1 if several else len(moving))
+            key, nodes = recording.key, len(recording.trace.nodes)
+            graph = _GRADIENTS.get(key) or _GRADIENTS.put(key, recording.graph(), nodes)
         else:
             raise TypeError(
                 "gradient must be a callable, a formula or a Function, or one of these for each"

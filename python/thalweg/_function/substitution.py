@@ -5,31 +5,24 @@ their code with the originals and get new globals and closures, so nothing of th
 """
 
 import builtins
-import dis
+import contextlib
 import math
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache, partial, reduce
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NoReturn
+from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from typing import Any
 
 import numpy as np
 
-from thalweg._function.errors import TraceError
+from thalweg._function import handlers
+from thalweg._function.errors import MAX_CALLS
 from thalweg._function.symbols import Symbol, as_floats, elementwise, find_trace, vector, wrap
 from thalweg._function.tracing import codes
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "sympy", "pandas", "thalweg"}
-_ARITHMETIC_ERRORS = {
-    "ArithmeticError",
-    "ZeroDivisionError",
-    "OverflowError",
-    "ValueError",
-    "Exception",
-}
 _MATH_IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
     "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
     "hypot": lambda *sides: reduce(np.hypot, sides) if sides[1:] else abs(sides[0]),
@@ -62,7 +55,8 @@ def _extreme(function: Any, *args: Any, **options: Any) -> Any:
 
 def _new_array(function: Any, *args: Any, **options: Any) -> Any:
     array = function(*args, **options)
-    return vector(array) if np.ndim(array) and array.dtype in (np.float64, object) else array
+    fits = np.ndim(array) and array.size <= MAX_CALLS and array.dtype in (np.float64, object)
+    return vector(array) if fits else array
 
 
 def _convert(function: Any, items: Any, dtype: Any = None, **options: Any) -> Any:
@@ -77,6 +71,7 @@ def _replacements() -> dict[int, Any]:
     groups: list[tuple[Any, list[Any]]] = [
         (_math, [f for f in vars(math).values() if isinstance(f, BuiltinFunctionType)]),
         (_extreme, [min, max]),
+        (handlers.suppress, [contextlib.suppress]),
         (_new_array, [getattr(np, name) for name in _NEW_ARRAYS]),
         (_convert, [np.array, np.asarray, np.asanyarray]),
     ]
@@ -85,26 +80,6 @@ def _replacements() -> dict[int, Any]:
 
 def _is_users(module: str | None) -> bool:
     return module == "__main__" or (module or "").partition(".")[0] not in _LIBRARIES
-
-
-def _catches_arithmetic(code: CodeType) -> bool:
-    named: set[str] = set()
-    previous = ""
-    for step in dis.get_instructions(code) if code.co_exceptiontable else ():
-        bare = (previous, step.opname) == ("PUSH_EXC_INFO", "POP_TOP")
-        if bare or (step.opname == "CHECK_EXC_MATCH" and named & _ARITHMETIC_ERRORS):
-            return True
-        if step.opname == "LOAD_GLOBAL":
-            named.add(step.argval)
-        elif step.opname != "BUILD_TUPLE":
-            named.clear()
-        previous = step.opname
-    return False
-
-
-def _refuse_handler(name: str, *args: Any, **options: Any) -> NoReturn:
-    # A graph gives inf or NaN where Python raises, so the handler would be lost silently.
-    raise TraceError(f"{name} catches errors of arithmetic: test the value with if instead")
 
 
 class _View:
@@ -139,6 +114,9 @@ class _Substitution:
         self.met_object = False
         #: The original is kept beside its copy so that its identity is not reused.
         self._copies: dict[int, tuple[Any, Any]] = {}
+        #: Copies share globals and cells as the originals do, since one may set what another reads.
+        self._globals: dict[int, tuple[dict[str, Any], set[str]]] = {}
+        self._cells: dict[int, CellType] = {}
         self._builtins = {
             **vars(builtins),
             "min": self(min),
@@ -171,7 +149,7 @@ class _Substitution:
             new = map(self, items)
             return dict(zip(value, new, strict=True)) if kind is dict else kind(new)
         if kind is ModuleType:
-            viewed = value in (math, np) or _is_users(value.__name__)
+            viewed = value in (math, np, contextlib) or _is_users(value.__name__)
         elif not _is_users(kind.__module__) or isinstance(value, Enum | type):
             viewed = False
         else:
@@ -182,17 +160,25 @@ class _Substitution:
         return _View(value, self) if viewed else value
 
     def _function(self, f: FunctionType) -> Any:
-        if any(map(_catches_arithmetic, codes(f.__code__))):
-            return partial(_refuse_handler, f.__name__)
-        names = {**f.__globals__, "__builtins__": self._builtins}
-        cells = tuple(CellType() for _ in f.__closure__ or ())
+        if any(handlers.catches_arithmetic(f, code) for code in codes(f.__code__)):
+            return partial(handlers.refuse, f.__name__)
+        if id(f.__globals__) not in self._globals:
+            names = {**f.__globals__, "__builtins__": self._builtins}
+            self._globals[id(f.__globals__)] = names, set(f.__globals__)
+        names, waiting = self._globals[id(f.__globals__)]
+        empty = [cell for cell in f.__closure__ or () if id(cell) not in self._cells]
+        self._cells.update({id(cell): CellType() for cell in empty})
+        cells = tuple(self._cells[id(cell)] for cell in f.__closure__ or ())
         copy = FunctionType(f.__code__, names, f.__name__, None, cells)
         self._copies[id(f)] = f, copy  # First, since a helper may lead back here.
         for code in codes(f.__code__):
-            names.update({n: self(f.__globals__[n]) for n in code.co_names if n in f.__globals__})
-        for cell, original in zip(cells, f.__closure__ or (), strict=True):
-            with suppress(ValueError):  # A name that is not bound yet stays so.
-                cell.cell_contents = self(original.cell_contents)
+            for name in code.co_names:
+                if name in waiting:
+                    waiting.remove(name)
+                    names[name] = self(names[name])
+        for cell in empty:
+            with contextlib.suppress(ValueError):  # A name that is not bound yet stays so.
+                self._cells[id(cell)].cell_contents = self(cell.cell_contents)
         copy.__defaults__, copy.__kwdefaults__ = self(f.__defaults__), self(f.__kwdefaults__)
         copy.__dict__.update(f.__dict__)
         return copy

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Number
 from typing import Any, NoReturn
 
 import numpy as np
 
-from thalweg._function.errors import MAX_OPERATIONS, MAX_PATHS, TraceError
+from thalweg._function.errors import MAX_CALLS, MAX_OPERATIONS, MAX_PATHS, TraceError
 from thalweg._function.formula import call
-from thalweg._function.graph import ARITY, CONDITIONS, Builder, Graph
+from thalweg._function.graph import ARITY, CONDITIONS, Builder, Graph, Node
 from thalweg._function.vocabulary import ALIASES, FUNCTIONS, operation
 
 TOO_MANY_PATHS = (
@@ -24,6 +25,12 @@ _NEEDS_NUMBER = (
     "it needs a variable as a plain number, as float(x), int(x), a float array, a look-up or"
     " compiled code does; use arithmetic and the functions of NumPy or math on it"
 )
+_TOO_MANY_CALLS = (
+    f"it does more than {MAX_CALLS:,} operations, counting repeats; use less data, or sum it first"
+)
+_MASKED = "it uses a masked array: pass only the values that count"
+_new = object.__new__
+_PRODUCTS = (np.dot, np.vdot, np.inner, np.tensordot, np.einsum, np.convolve, np.correlate)
 
 
 class Trace(Builder):
@@ -36,12 +43,23 @@ class Trace(Builder):
         self.decisions: dict[int, bool] = {}
         #: Kept so that a callable that catches our error still fails.
         self.failure: str | None = None
+        #: The operations of the current run, new or not.
+        self.calls = 0
+        #: Whether a run on plain floats should give what the graph gives.
+        self.comparable = True
 
     def refuse(self, cause: str) -> NoReturn:
         self.failure = self.failure or cause
         raise TraceError(cause)
 
+    def expect(self, calls: int) -> None:
+        if calls > MAX_CALLS:
+            self.calls = calls
+            self.refuse(_TOO_MANY_CALLS)
+
     def symbol(self, position: int) -> Symbol:
+        self.calls += 1
+        self.expect(self.calls)
         if position > MAX_OPERATIONS and (
             position > 2 * MAX_OPERATIONS
             or position - len(self.values) - self.inputs >= MAX_OPERATIONS
@@ -59,10 +77,45 @@ class Trace(Builder):
             isinstance(value, Number | np.bool_)
             and not isinstance(value, complex | np.complexfloating)
         ):
+            self.comparable &= type(value) is not np.float16
             return self.const(float(value))
         if isinstance(value, np.ndarray) and value.size == 1:
+            self.admit([value])
             return self.position(value.item())
         self.refuse(f"it uses {value!r:.60} where a real number belongs")
+
+    def admit(self, args: Iterable[Any]) -> None:
+        """Refuse arrays that are too large, or that mean more than their cells say."""
+        for arg in args:
+            if isinstance(arg, list | tuple):
+                self.admit(arg)
+            elif isinstance(arg, np.ndarray):
+                if isinstance(arg, np.matrix):
+                    self.refuse("it uses np.matrix, whose * differs: use np.asarray and @")
+                if "numpy.ma" in sys.modules and isinstance(arg, np.ma.MaskedArray):
+                    self.refuse(_MASKED)
+                self.expect(arg.size)
+                self.comparable &= arg.dtype != np.float16
+
+    def is_logical(self, value: Any) -> bool:
+        """Whether NumPy would hold `value` as booleans."""
+        array = np.asarray(value)
+        if array.dtype != object:
+            return bool(array.dtype == bool)
+        return array.size > 0 and all(
+            self.nodes[item.position][0] in CONDITIONS
+            if type(item) is Symbol
+            else isinstance(item, bool | np.bool_)
+            for item in array.flat
+        )
+
+    def refuse_logic(self, name: str, args: Sequence[Any]) -> None:
+        # An array of symbols has no dtype to say whether its conditions have become numbers.
+        if len(args) > 1 and all(map(self.is_logical, args)):
+            self.refuse(
+                f"it applies {name} to conditions alone, which NumPy takes as logic: use |, &"
+                " and ^, or multiply them by 1.0 to count"
+            )
 
     def decide(self, condition: int) -> bool:
         if condition not in self.decisions and len(self.decisions) >= MAX_PATHS:
@@ -98,18 +151,41 @@ class Trace(Builder):
         return [self.symbol(output) for output in self.inline(graph, map(self.position, args))]
 
 
+def _constant(number: float) -> tuple[Node, float]:
+    return ("const", float(number).hex()), float(number)
+
+
+_cached_constant = lru_cache(maxsize=256)(_constant)
+
+
 def _arithmetic(op: str, ufunc: np.ufunc, *, swap: bool = False) -> Callable[[Symbol, Any], Any]:
     def method(self: Symbol, other: Any) -> Any:
-        trace = self.trace
-        if type(other) is float or type(other) is int:
-            position = trace.const(float(other))
-        elif type(other) is Symbol and other.trace is trace:
-            position = other.position
+        # Most of a warm `descend` is spent here, so `const`, `add` and `symbol` are written out.
+        trace, a, kind = self.trace, self.position, type(other)
+        nodes, find = trace.nodes, trace.positions.setdefault
+        size = len(nodes)
+        node: Node
+        if kind is float or kind is int:
+            # The cache cannot tell 0.0 from -0.0.
+            node, value = _cached_constant(other) if other else _constant(other)
+            b = find(node, size)
+            if b == size:
+                nodes.append(node)
+                trace.values[b] = value
+                size += 1
+        elif kind is Symbol and other.trace is trace:
+            b = other.position
         else:
             return ufunc(other, self) if swap else ufunc(self, other)
-        if swap:
-            return trace.symbol(trace.apply(op, position, self.position))
-        return trace.symbol(trace.apply(op, self.position, position))
+        node = (op, b, a) if swap else (op, a, b)
+        if size >= MAX_OPERATIONS or trace.calls >= MAX_CALLS or a in trace.values:
+            return trace.symbol(trace.apply(*node))
+        trace.calls += 1
+        result = _new(Symbol)
+        result.trace, result.position = trace, find(node, size)
+        if result.position == size:
+            nodes.append(node)
+        return result
 
     return method
 
@@ -126,12 +202,20 @@ def _named(name: str) -> Callable[..., Symbol]:
     return lambda self, *others: self.trace.call(name, self, *others)
 
 
+def _refuse_masked(operand: Any) -> NoReturn:
+    """A masked array on the left never hands its arithmetic over, but it does ask for `_data`."""
+    if trace := find_trace([operand]):
+        trace.refuse(_MASKED)
+    raise AttributeError("_data")
+
+
 class Symbol:
     """A number that depends on the variables."""
 
     __slots__ = ("position", "trace")
     # As a NumPy scalar has them.
     dtype, shape, ndim, size = np.dtype(object), (), 0, 1
+    _data = property(_refuse_masked)
 
     def __init__(self, trace: Trace, position: int) -> None:
         self.trace = trace
@@ -150,8 +234,12 @@ class Symbol:
     __and__, __rand__ = _by_ufunc(np.bitwise_and)
     __or__, __ror__ = _by_ufunc(np.bitwise_or)
     __xor__, __rxor__ = _by_ufunc(np.bitwise_xor)
-    __neg__, __pos__, __abs__, __invert__ = map(_named, ("neg", "positive", "abs", "invert"))
+    __neg__, __pos__, __abs__ = map(_named, ("neg", "positive", "abs"))
     __floor__, __ceil__, __trunc__ = map(_named, ("floor", "ceil", "trunc"))
+
+    def __invert__(self) -> Symbol:
+        self.trace.comparable = False  # It is meant as NumPy has it, and Python's ~True is -2.
+        return self.trace.call("invert", self)
 
     def __round__(self, digits: int | None = None) -> Symbol:
         if digits:
@@ -206,6 +294,8 @@ for _name in (*FUNCTIONS, *ALIASES):
 class Vector(np.ndarray[Any, np.dtype[np.object_]]):
     """An array of symbols and numbers, on which comparing and choosing do not branch."""
 
+    _data = property(_refuse_masked)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         return _ufunc(ufunc, method, args, options)
 
@@ -237,12 +327,16 @@ def as_floats(value: Any, dtype: Any) -> Any:
     trace = find_trace([value])
     if trace is None:
         return np.asarray(value).astype(dtype)
-    if np.dtype(dtype) not in (np.float64, object) and not all(
-        type(item) is Symbol and trace.nodes[item.position][0] in CONDITIONS
-        for item in np.asarray(value).flat
-    ):
-        trace.refuse(f"it converts a variable to {np.dtype(dtype)}, and all arithmetic is float64")
+    if not trace.is_logical(value):
+        _check_dtype(trace, dtype)
+    elif np.dtype(dtype) not in (bool, object):
+        return elementwise(partial(_where, trace), (value, 1.0, 0.0))
     return value
+
+
+def _check_dtype(trace: Trace, dtype: Any) -> None:
+    if np.dtype(dtype) not in (np.float64, object):
+        trace.refuse(f"it converts a variable to {np.dtype(dtype)}, and all arithmetic is float64")
 
 
 def wrap(result: Any) -> Any:
@@ -269,18 +363,42 @@ def _ufunc(ufunc: np.ufunc, method: str, args: Sequence[Any], options: dict[str,
     if options.get("where", True) is True:
         options.pop("where", None)
     if "out" in options:
-        if trace and options["out"][0].dtype != object:
+        out = options["out"][0]
+        if trace and (out.dtype != object or type(out) is Symbol):
             trace.refuse(_NEEDS_NUMBER)
+        if type(out) is Vector and ufunc.nout == 1:
+            _ufunc(ufunc, method, args, options | {"out": (_plain(out),)})
+            return out  # Even with no axes, since the caller may write to it again.
         options["out"] = _plain(options["out"])
     if trace is None and method != "at":
         result = getattr(ufunc, method)(*[_plain(arg, float) for arg in args], **options)
         return wrap(result)
-    options.pop("dtype", None)
+    dtype = options.pop("dtype", None)
+    if trace:
+        _check_ufunc(trace, ufunc, method, args, dtype)
     if trace and ufunc.signature is None and ufunc not in (np.add, np.subtract, np.multiply):
         each = partial(_element, trace, ufunc)
         ufunc = np.frompyfunc(each, ufunc.nin, 1, identity=ufunc.identity)
     arrays = [_plain(arg) if type(arg) in (Symbol, Vector) else arg for arg in args]
     return wrap(getattr(ufunc, method)(*arrays, **options))
+
+
+def _check_ufunc(
+    trace: Trace, ufunc: np.ufunc, method: str, args: Sequence[Any], dtype: Any
+) -> None:
+    trace.admit(args)
+    if method == "__call__" and ufunc.signature is None and len(args) == 2:
+        shapes = [arg.shape for arg in args if isinstance(arg, np.ndarray)]
+        if len(set(shapes)) > 1:
+            trace.expect(math.prod(np.broadcast_shapes(*shapes)))
+    if dtype is None:
+        if method in ("__call__", "outer") and (ufunc in (np.add, np.subtract) or ufunc.signature):
+            trace.refuse_logic(ufunc.__name__, args)
+    elif np.dtype(dtype) == bool:
+        if operation(ufunc.__name__) not in (*CONDITIONS, "gt", "ge", "xor"):
+            _check_dtype(trace, dtype)
+    elif not all(map(trace.is_logical, args)):
+        _check_dtype(trace, dtype)
 
 
 def _element(trace: Trace, ufunc: np.ufunc, *args: Any) -> Any:
@@ -295,6 +413,14 @@ def _array_function(function: Any, args: Sequence[Any], options: dict[str, Any])
         return wrap(function(*_plain(tuple(args)), **options))
     if trace is None and function not in (np.copyto, np.fill_diagonal, np.put):
         return function(*_plain(tuple(args), float), **{k: _plain(v) for k, v in options.items()})
+    if trace:
+        trace.admit(args)
+    if trace and function in _PRODUCTS:
+        trace.refuse_logic(function.__name__, [a for a in args if isinstance(a, np.ndarray)])
+    if function in (np.round, np.around) and args and type(args[0]) is Symbol:
+        return function(vector(args[:1]), *args[1:], **options)[0]  # It works in place.
+    if trace and function is np.nan_to_num:
+        return _nan_to_num(*args, **options)
     if trace and function is np.where and len(args) == 3:
         return elementwise(partial(_where, trace), args)
     if trace and function is np.piecewise:
@@ -310,6 +436,17 @@ def _array_function(function: Any, args: Sequence[Any], options: dict[str, Any])
     # NumPy's own code, run on vectors, comes back here for each step that matters.
     arrays = tuple(vector(arg) if type(arg) is Symbol else arg for arg in args)
     return wrap(np.empty(0).__array_function__(function, (np.ndarray,), arrays, options))
+
+
+def _nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Any:
+    result = np.where(x == math.inf, sys.float_info.max if posinf is None else posinf, x)
+    result = np.where(x == -math.inf, -sys.float_info.max if neginf is None else neginf, result)
+    result = np.where(x != x, nan, result)
+    if not copy and type(x) is Vector:
+        x[...] = result
+    return result
 
 
 def _where(trace: Trace, condition: Any, yes: Any, no: Any) -> Any:

@@ -4,12 +4,14 @@ import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from thalweg._function.errors import MAX_OPERATIONS, MAX_PATHS, TraceError
+from thalweg._function.agreement import disagreement
+from thalweg._function.errors import MAX_CALLS, MAX_OPERATIONS, MAX_PATHS, TraceError
 from thalweg._function.graph import Graph, Node
 from thalweg._function.symbols import TOO_MANY_PATHS, Symbol, Trace, vector
 
@@ -59,6 +61,10 @@ class Layout(NamedTuple):
     keywords: dict[str, int | range]
 
 
+#: The commonest layout, which has short cuts.
+ONE_NUMBER = Layout(1, [0], {})
+
+
 def layout(inputs: int, arguments: Signature, given: dict[str, int | range]) -> Layout:
     keywords = dict(given)
     positional = [keywords.pop(name) for name in arguments.required[: arguments.positional]]
@@ -70,13 +76,35 @@ class Recording(NamedTuple):
 
     trace: Trace
     outputs: tuple[int, ...]
+    f: Any
+    arguments: Layout
+    role: str
 
     @property
-    def key(self) -> tuple[tuple[Node, ...], tuple[int, ...]]:
-        return tuple(self.trace.nodes), self.outputs
+    def key(self) -> tuple[Any, tuple[Node, ...], tuple[int, ...]]:
+        # With the code, one callable does not pass on the strength of another's check.
+        code = self.f.__code__ if type(self.f) is FunctionType else None
+        return code, tuple(self.trace.nodes), self.outputs
 
     def graph(self) -> Graph:
-        return self.trace.finish(range(self.trace.inputs), self.outputs)
+        """The graph, unless the callable clearly computes something else on plain floats."""
+        graph = self.trace.finish(range(self.trace.inputs), self.outputs)
+        cause = self.trace.comparable and disagreement(graph, self._on_floats)
+        if cause and self._repeats():
+            raise TraceError(f"cannot trace {self.role}: {cause}")
+        return graph
+
+    def _on_floats(self, point: list[float]) -> Any:
+        return _call(self.f, self.arguments, point, np.array)
+
+    def _repeats(self) -> bool:
+        """Whether it traces alike every time, as one that draws random numbers does not."""
+        again = self.f, self.arguments, len(self.outputs)
+        times = 8 if len(self.trace.nodes) < 10_000 else 1
+        try:
+            return all(record(*again).key == self.key for _ in range(times))
+        except TraceError:
+            return False
 
 
 def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the function") -> Recording:
@@ -86,11 +114,11 @@ def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the functio
         try:
             result = _run(f, trace, arguments, outputs)
         except Exception as error:
-            if len(trace.nodes) > MAX_OPERATIONS:
+            if len(trace.nodes) > MAX_OPERATIONS or trace.calls > MAX_CALLS:
                 raise _failure(role, trace, error) from error
         else:
             if result and not trace.decisions:
-                return Recording(trace, result)
+                return Recording(trace, result, f, arguments, role)
 
     # It needs `math`, has helpers to look into, or may have branched in `min` or `max`.
     from thalweg._function.substitution import versions
@@ -98,13 +126,15 @@ def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the functio
     for version in versions(f):
         trace = Trace(arguments.inputs)
         try:
-            return Recording(trace, _explore(version, trace, arguments, outputs))
+            return Recording(
+                trace, _explore(version, trace, arguments, outputs), f, arguments, role
+            )
         except Exception as error:
             cause = error
     if not isinstance(cause, TraceError):
         with suppress(Exception):  # Our stand-in for some object or array may be at fault.
             plain = Trace(arguments.inputs)
-            return Recording(plain, _explore(f, plain, arguments, outputs))
+            return Recording(plain, _explore(f, plain, arguments, outputs), f, arguments, role)
     raise _failure(role, trace, cause) from cause
 
 
@@ -117,12 +147,24 @@ def _stands_alone(f: Any) -> bool:
     """Whether `f` is worth a first try as it is: it catches nothing and names no helper."""
     if type(f) is not FunctionType:
         return isinstance(f, np.ufunc)
-    values = [f.__globals__.get(name) for code in codes(f.__code__) for name in code.co_names]
+    names, catches = _survey(f.__code__)
+    if catches or FunctionType in map(type, map(f.__globals__.get, names)):
+        return False
     try:
-        values += [cell.cell_contents for cell in f.__closure__ or ()]
+        return not f.__closure__ or FunctionType not in [
+            type(c.cell_contents) for c in f.__closure__
+        ]
     except ValueError:  # A name that is not bound yet.
         return False
-    return not f.__code__.co_exceptiontable and FunctionType not in map(type, values)
+
+
+@lru_cache(maxsize=64)
+def _survey(code: CodeType) -> tuple[tuple[str, ...], bool]:
+    """The global names that `code` may read, and whether it may catch an exception."""
+    parts = list(codes(code))
+    # Generators have a table of their own from Python 3.12 on, and can hold no statement.
+    catches = any(part.co_exceptiontable for part in parts if not part.co_name.startswith("<"))
+    return tuple([name for part in parts for name in part.co_names]), catches
 
 
 def codes(code: CodeType) -> Iterator[CodeType]:
@@ -133,21 +175,28 @@ def codes(code: CodeType) -> Iterator[CodeType]:
             yield from codes(constant)
 
 
+def _call(f: Any, arguments: Layout, inputs: list[Any], array: Callable[[Any], Any]) -> Any:
+    def argument(at: int | range) -> Any:
+        return inputs[at] if isinstance(at, int) else array(inputs[at.start : at.stop])
+
+    keywords = {name: argument(at) for name, at in arguments.keywords.items()}
+    return f(*map(argument, arguments.positional), **keywords)
+
+
 def _run(f: Callable[..., Any], trace: Trace, arguments: Layout, outputs: int) -> tuple[int, ...]:
     """The output nodes on one path, or none if the callable returns nothing there."""
-
-    def argument(inputs: int | range) -> Any:
-        if isinstance(inputs, int):
-            return Symbol(trace, inputs)
-        return vector([Symbol(trace, position) for position in inputs])
-
-    keywords = {name: argument(inputs) for name, inputs in arguments.keywords.items()}
-    result = f(*map(argument, arguments.positional), **keywords)
+    trace.calls = 0
+    if arguments is ONE_NUMBER:
+        result = f(Symbol(trace, 0))
+    else:
+        result = _call(f, arguments, [Symbol(trace, at) for at in range(trace.inputs)], vector)
     if trace.failure:
         raise TraceError(trace.failure)
     if result is None:
         return ()
-    items = [result] if type(result) is Symbol else list(np.asarray(result, object).flat)
+    if type(result) is Symbol and outputs == 1:
+        return (trace.position(result),)
+    items = list(np.asarray(result, object).flat)
     if len(items) != outputs:
         needed = "one number" if outputs == 1 else f"{outputs} numbers, one for each variable"
         raise TraceError(f"it must return {needed}, but returns {len(items)}")
