@@ -77,6 +77,11 @@ def test_the_logistic_map():
         ("x^2 + 1e-20*(y-3)^2", (1, 0), 0.1, Status.STALLED, "rescale"),
         ("(x-10000)^2 + 1e-20*(y-3)^2", (0, 1), 0.9, Status.STALLED, "rescale"),
         ("-exp(-(x-100)^2)", 94, 0.1, Status.STALLED, "critical point"),
+        ("(1-x)^2 + 100*(y-x^2)^2", (-1.2, 1.44), 1e-13, Status.STALLED, "larger step"),
+        ("(x-y)^2 + 1e-13*(x+y-6)^2", (0, 0), 0.1, Status.STALLED, "rescale"),
+        ("sin(x)", 1000, 1e-15, Status.STALLED, "larger step"),
+        ("(x-1000)^2", 995, 1e-14, Status.STALLED, "larger step"),
+        ("(x-1)^2 + hypot(x, y)", (0, 0), 0.1, Status.DIVERGED, "gradient is NaN"),
         ("x", 1e20, 1, Status.STALLED, "critical point"),
     ],
 )
@@ -98,6 +103,10 @@ def test_runs_that_must_not_pass_for_converged(descend, f, start, step, status, 
         ("1e-200*(x-3)^2", 0, 1e199, Kind.MINIMUM),
         ("1e200*(x-3)^2", 0, 1e-201, Kind.MINIMUM),
         ("-cos(2*pi*x)", 99.9, 0.01, Kind.MINIMUM),
+        ("(x+y-1e6)^2 + (x-y-1e6-0.1)^2", (1, 1), 0.2, Kind.MINIMUM),
+        ("(x-3)^2", 3 + 1e-9, 1e-13, Kind.MINIMUM),
+        ("x^4", 6e-4, 0.001, Kind.DEGENERATE),
+        ("(x+y-1)^2", (0.3, 5), 0.1, Kind.DEGENERATE),
         ("sin(x)", 1000, 0.5, Kind.MINIMUM),
         ("x - log(x)/1000", 0.002, 1e-4, Kind.MINIMUM),
     ],
@@ -111,6 +120,19 @@ def test_runs_that_converge(descend, f, start, step, kind):
 
 def test_a_small_oscillation_far_from_zero_is_a_cycle(descend):
     assert descend("(x-1e9)^2", 1e9 + 0.001, 1, max_iterations=99).status == Status.CYCLE
+
+
+def test_a_loose_tolerance_stalls_in_a_curved_valley(descend):
+    rosenbrock = "(1-x)^2 + 100*(y-x^2)^2"
+    with pytest.warns(tw.ConvergenceWarning, match="smaller tol"):
+        assert descend(rosenbrock, (0, 0), 1e-3, tol=1e-4).x[0] < 0.9
+    assert descend(rosenbrock, (0, 0), 1e-3, tol=1e-7).status == Status.CONVERGED
+
+
+def test_every_stable_step_converges_on_coordinates_of_unlike_size():
+    steps = tw.over(np.linspace(0.05, 0.45, 81))
+    grid = tw.sweep(tw.descend, "(x+y-1e6)^2 + (x-y-1e6-0.1)^2", (1, 1), steps)
+    assert (grid.status == Status.CONVERGED).all()
 
 
 def test_only_an_unchosen_budget_warns():

@@ -84,6 +84,7 @@ def spoiled(array, index, value):
         ({"X": spoiled(X, (1, 0), None)}, r"X\[1, 0\] is None"),
         ({"X": spoiled(X, (1, 0), 10**400)}, r"X\[1, 0\] is too large"),
         ({"X": np.ma.masked_equal(X, 7)}, r"X\[3, 0\] is masked"),
+        ({"X": list(np.ma.masked_equal(X, 7))}, r"X\[3, 0\] is masked"),
         ({"X": X + 0j}, "X must hold real"),
         ({"X": X.astype("datetime64[D]")}, "X must hold real"),
         ({"X": [[1, 2], [3]]}, "X is ragged"),

@@ -51,10 +51,43 @@ def test_a_step_too_small_for_some_weight_stalls(neuron, X, y, step):
         assert neuron(X, y, step, tol=1e-9 if step == 1e-2 else 1e-12).status == Status.STALLED
 
 
+@pytest.mark.parametrize(
+    ("X", "y", "options", "cause"),
+    [
+        ([1, 2, 3], [10, 1e3, 1e5], {"activation": "exp(s)"}, "flat"),
+        ([100, 200, 300], [1, 0, 1], {"step": 10, "activation": "sigmoid"}, "flat"),
+        ([1, 2], [1, 2], {"activation": "max(0, s)"}, "flat"),
+        ([1e9, 2e9], [1e-3, 2e-3], {"fit_bias": False}, "lower tol"),
+        ([1, 2, 4], [1e-15, 3e-15, 4e-15], {}, "lower tol"),
+        ([1e160, 2e160], [1, 2], {"rule": "nlms"}, "Rescale"),
+    ],
+)
+def test_other_runs_that_stall(neuron, X, y, options, cause):
+    with pytest.warns(tw.ConvergenceWarning, match=f"stalled.*{cause}"):
+        assert neuron(X, y, **options).status == Status.STALLED
+
+
+def test_weights_that_flip_within_each_pass_are_in_a_cycle(neuron):
+    run = neuron([1, 2, 3, 4], [2, 4, 6, 8], 2, rule="nlms", fit_bias=False, max_epochs=9)
+    assert (run.status, run.period) == (Status.CYCLE, 4)
+    assert neuron([1, 1], [1, 1], 1, initial_bias=1).status == Status.CONVERGED
+
+
+def test_the_warning_names_the_column_that_is_out_of_scale():
+    rng = np.random.default_rng(0)
+    X, y = rng.uniform(size=(50, 3)), rng.normal(size=50)
+    with pytest.warns(tw.ConvergenceWarning, match="column 2"):
+        tw.neuron(X * [0.5, 1, 3000], y)
+    with pytest.warns(tw.ConvergenceWarning, match="Shuffled") as caught:
+        tw.neuron(14 * (X - 0.5), y, shuffle=True)
+    assert "scale" not in str(caught[0].message)
+
+
 def test_runs_that_converge(neuron):
     assert neuron([1, 2], [3, 5], 1e-16, initial_weights=2, initial_bias=1).status == 0
     assert neuron([[1, 7, 0], [2, 7, 0], [4, 7, 0]], [3, 4, 9], 0.02).status == 0
     assert neuron([1, 2, 3], [3e9, 5e9, 6e9], 0.1).status == 0
+    assert neuron([1, 2], [0, 0], initial_weights=1).status == 0
     assert neuron([0, 0], [0, 0], fit_bias=False).status == 0
 
 

@@ -118,7 +118,7 @@ def test_one_label():
         ([0, 1, 2], {}, r"sklearn.Perceptron.*neuron.*y\[2\] is 2"),
         ([0, 1, math.nan], {}, r"y\[2\] is nan"),
         (["a", "b", None], {}, r"y\[2\] is None"),
-        ([None, "a", "b"], {}, r"none missing"),
+        ([None, "a", "b"], {}, r"none missing.*y\[0\] is None"),
         (pd.Series(["a", "b", None]), {}, r"y\[2\]"),
         (pd.Series([True, False, None], dtype="boolean"), {}, r"y\[2\]"),
         ([0, 1, 1], {"classes": ["a", "b"]}, r"one of the classes.*y\[0\] is 0"),

@@ -178,6 +178,8 @@ class Descent(Problem):
             )
         if run.status is Status.DIVERGED:
             cause = "x is no longer finite"
+            if np.isnan(run.x).any():
+                cause = "the gradient is NaN, as it is where f has no derivative or overflows"
             if np.isfinite(run.x).all():
                 cause = f"the value is {run.value}, so x has left the function's domain or range"
             return f"descent diverged after {made}: {cause}. Try less than {step}, or a new start."
@@ -257,7 +259,9 @@ class DescentRun(Result):
         return float(self._problem.step)
 
     def __repr__(self) -> str:
-        kind = {} if self.kind is Kind.NONE else {"kind": self.kind.name.lower()}
+        # With hundreds of variables the Hessian takes too long to find unasked.
+        known = len(self.variables) <= 200 or "kind" in vars(self)
+        kind = {"kind": self.kind.name.lower()} if known and self.kind is not Kind.NONE else {}
         return self._summary(
             "Descent", x=self.x, value=self.value, gradient_norm=self.gradient_norm, **kind
         )

@@ -33,10 +33,12 @@ def plain(name: str, value: Any) -> NDArray[Any]:
     """`value` as an ordinary array of any dtype."""
     if type(value) is np.ndarray:
         return value
-    if "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray):
-        hidden = np.argwhere(np.ma.getmaskarray(value))
-        where = f"{_cell(name, tuple(hidden[0]))} is masked; " if len(hidden) else ""
-        raise TypeError(f"{name} is a masked array: {where}pass only the values that count")
+    if "numpy.ma" in sys.modules:
+        parts = value if isinstance(value, list | tuple) else [value]
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts))):
+            hidden = np.argwhere(np.ma.getmaskarray(np.ma.asarray(value)))
+            where = f"{_cell(name, tuple(hidden[0]))} is masked; " if len(hidden) else ""
+            raise TypeError(f"{name} is a masked array: {where}pass only the values that count")
     if hasattr(value, "toarray"):
         raise TypeError(f"{name} is sparse: pass {name}.toarray()")
     try:

@@ -62,5 +62,7 @@ def _classes_of(y: NDArray[Any]) -> NDArray[Any]:
 
 
 def _refuse_mixture(name: str, y: NDArray[Any]) -> NoReturn:
-    odd = np.array([type(label) is not type(y.item(0)) for label in y.flat]).reshape(y.shape)
+    missing = [label is None or repr(label) in ("nan", "<NA>") for label in y.flat]
+    unlike = [type(label) is not type(y.item(0)) for label in y.flat]
+    odd = np.reshape(missing if any(missing) else unlike, y.shape)
     gate.refuse(name, y, odd, "labels of one type that can be sorted, with none missing")

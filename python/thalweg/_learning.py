@@ -13,6 +13,8 @@ from thalweg._problem import Problem, Result
 
 #: A shuffled order is kept in 32 bits.
 _LONGEST_SHUFFLE = 2**32 - 1
+#: A run keeps several copies of its weights.
+_MOST_FEATURES = 10**7
 
 
 @dataclass(slots=True)
@@ -92,6 +94,8 @@ def common(
 ) -> tuple[Any, ...]:
     """The fields of `Learning` from `rows` to `seed`, checked, for an `X` of this shape."""
     rows, features = shape[-2:]
+    if features > _MOST_FEATURES:
+        raise ValueError(f"X has {features:,} features; the limit is {_MOST_FEATURES:,}")
     if initial_weights is None:
         parts = [np.zeros(features)]
     else:

@@ -14,7 +14,8 @@ from thalweg._function import Function, Objective
 from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._learning import Learning, Model, common
-from thalweg._problem import STATUSES, Recording, Target, counted
+from thalweg._neuron_advice import advice
+from thalweg._problem import STATUSES, Recording, Target
 from thalweg._status import Status
 
 #: The share of its own error that the "auto" step removes from the longest row. At 2 a run can
@@ -166,51 +167,8 @@ class Neuron(Learning):
         )  # fmt: skip
 
     def complaint(self, run: "NeuronRun") -> str:
-        made, step = counted(run.iterations), f"step {self.step:.3g}"
         with np.errstate(all="ignore"):
-            norm = np.einsum("ij,ij->i", self.X, self.X).max() + self.fit_bias
-            safe = 1 / (norm if self.rule == "lms" else 1) / steepness(self.activation) ** 2
-            scale = _scale_advice(self.X, self.fit_bias)
-        if run.status is Status.DIVERGED and 0 < safe < self.step:
-            return (
-                f"the neuron diverged after {made} (loss {run.loss:.3g}): {step} is too large for"
-                f' these rows. A step of {safe:.2g} is safe, as is step="auto".{scale}'
-            )
-        if run.status is Status.DIVERGED:
-            return (
-                f"the neuron diverged after {made} (loss {run.loss:.3g}) with {step}: a sum, the"
-                f" activation or the loss overflowed. Scale X and y down, or lower the step.{scale}"
-            )
-        if run.status is Status.CYCLE:
-            return (
-                f"the neuron is in a cycle of {run.period:,} iterations and will never settle."
-                f" Try less than {step}.{scale}"
-            )
-        if run.status is Status.STALLED:
-            return (
-                f"the neuron stalled after {made}, short of the least loss: {step} no longer moves"
-                f" some weight by tol={self.tol:g} in a pass. Up to {safe:.2g} is safe.{scale}"
-            )
-        noise = " Shuffled passes keep moving the weights, so choose a budget." * self.shuffle
-        return (
-            f"the neuron had not converged after {made} (loss {run.loss:.3g}) with {step}.{scale}"
-            f"{noise} Raise max_epochs or tol, or for a straight fit use thalweg.least_squares."
-        )
-
-
-def _scale_advice(X: Floats, fit_bias: bool) -> str:
-    """Names the column whose scale slows learning most, if any does."""
-    spread = X.std(axis=0) if fit_bias else np.sqrt((X * X).mean(axis=0))
-    size = np.abs(X).max(axis=0)
-    column = int(np.where(spread > 0, spread, np.inf).argmin())
-    if not 0 < 10 * spread[column] < max(size.max(), fit_bias) and size.max() < 10:
-        return ""
-    if spread[column] > 1:
-        column = int(size.argmax())
-    return (
-        f" The scale of X slows learning: column {column} has mean {X[:, column].mean():.3g} and"
-        f" standard deviation {X[:, column].std():.3g}. Standardise the columns."
-    )
+            return advice(self, run)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,7 +7,7 @@ use super::scan::Watch;
 use super::verdict::{End, Judge};
 use crate::backend::Backend;
 use crate::program::{Frame, ROUNDS};
-use crate::status::{ROUNDING, Status};
+use crate::status::{INHERITED, ROUNDING, Status, size};
 use crate::sweep::{Cancelled, Cursor, Log, Snapshots, Worker};
 use crate::vector::{first_lanes, lanes_in};
 
@@ -164,12 +164,12 @@ impl<'a> Lanes<'a> {
         } else {
             repeated = lane.state(ROUNDS).eq(lane.state(0));
             anchored = lane.state(ROUNDS).eq(anchor());
-            let tol = self.watch.tol[index];
-            let near = |(x, other): (f64, f64)| (x - other).abs() <= tol.max(ROUNDING * x.abs());
-            let wanders = count == run.checkpoint
-                && count >= WANDERING
-                && lane.state(ROUNDS).zip(anchor()).all(near)
-                && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near);
+            let wanders = count == run.checkpoint && count >= WANDERING && {
+                let slack = self.watch.tol[index].max(INHERITED * size(lane.state(ROUNDS)));
+                let near = |(x, old): (f64, f64)| (x - old).abs() <= slack.max(ROUNDING * x.abs());
+                lane.state(ROUNDS).zip(anchor()).all(near)
+                    && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near)
+            };
             let status = if repeated || anchored { Status::Cycle } else { Status::Converged };
             (repeated || anchored || wanders).then_some((ROUNDS, status))
         };

@@ -2,12 +2,13 @@
 //!
 //! The step is appended to the gradient's tape, and the resulting recurrence advances every lane
 //! by `ROUNDS` iterations at a time. `scan` then searches the trail for lanes where something
-//! happened, `lanes` decides what, `orbit` measures cycles, and `verdict` judges the end points.
-//! A run always starts a block, so everything here depends on its own count alone.
+//! happened, `lanes` decides what, `orbit` measures cycles, and `verdict` judges the end points,
+//! with `probe`. A run always starts a block, so everything here depends on its own count alone.
 
 mod lane;
 mod lanes;
 mod orbit;
+mod probe;
 mod scan;
 mod verdict;
 

@@ -3,7 +3,7 @@
 use super::lane::Lane;
 use crate::backend::Backend;
 use crate::program::{Frame, Program, ROUNDS};
-use crate::status::ROUNDING;
+use crate::status::{self, INHERITED, ROUNDING};
 use crate::sweep::{Cancelled, Worker};
 
 pub struct Orbit<'a> {
@@ -55,11 +55,11 @@ impl<'a> Orbit<'a> {
                 break;
             }
         }
+        let slack = (ROUNDING * size).max(INHERITED * status::size(self.origin.iter().copied()));
         for period in 1..=exact / 2 {
             self.reach(period, worker)?;
             let mut pairs = self.held(period).iter().zip(&self.origin);
-            if pairs.all(|(x, origin)| (x - origin).abs() <= ROUNDING * size) && exact % period == 0
-            {
+            if pairs.all(|(x, origin)| (x - origin).abs() <= slack) && exact % period == 0 {
                 return Ok((exact, period));
             }
         }

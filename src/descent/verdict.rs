@@ -2,13 +2,11 @@
 
 use super::Descent;
 use super::lane::Lane;
+use super::probe::Probe;
 use crate::backend::{Backend, dispatch};
 use crate::program::Frame;
-use crate::status::{Status, reach};
+use crate::status::Status;
 use crate::sweep::{Cancelled, Snapshots, Worker};
-
-/// The shares of the reach to probe at. One alone could be a whole number of a function's periods.
-const SHARES: [f64; 3] = [1.0, 0.007, 0.00003];
 
 /// How the loop left a run, and the cells that it is the answer for.
 pub struct End<'a> {
@@ -30,23 +28,20 @@ pub struct Judge<'a> {
     backend: Backend,
     frame: Frame<'a>,
     ends: Vec<End<'a>>,
-    /// The frame's outputs at the end points, then two rows for `probe`.
+    steps: Vec<f64>,
+    /// For each end, whether it converged and has passed every probe so far.
+    near: Vec<bool>,
+    /// The frame's outputs at the end points.
     rows: Vec<f64>,
-    doubtful: Vec<bool>,
+    probe: Probe,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
         let frame = job.objective.frame(backend, job.grid.cells() > 1);
-        let rows = vec![0.0; frame.rows().1.len() + 2 * frame.lanes()];
-        Self {
-            job,
-            backend,
-            ends: Vec::with_capacity(frame.lanes()),
-            frame,
-            rows,
-            doubtful: Vec::new(),
-        }
+        let (ends, steps) = (Vec::with_capacity(frame.lanes()), vec![0.0; frame.lanes()]);
+        let rows = vec![0.0; frame.rows().1.len()];
+        Self { job, backend, frame, ends, steps, near: Vec::new(), rows, probe: Probe::default() }
     }
 
     #[inline(always)]
@@ -63,6 +58,7 @@ impl<'a> Judge<'a> {
         for input in variables..self.job.objective.tape().inputs {
             inputs[input * lanes] = lane.fixed(input - variables);
         }
+        self.steps[self.ends.len()] = lane.fixed(self.job.objective.tape().inputs - variables);
         self.ends.push(end);
         if self.ends.len() == lanes { self.flush(worker) } else { Ok(()) }
     }
@@ -77,20 +73,26 @@ impl<'a> Judge<'a> {
             || out.period.wanted()
         {
             self.frame.run(used);
-            let outputs = self.frame.rows().1;
-            self.rows[..outputs.len()].copy_from_slice(outputs);
+            self.rows.copy_from_slice(self.frame.rows().1);
         }
-        if out.status.wanted() && self.ends.iter().any(|end| end.status == Status::Converged) {
-            for variable in 0..variables {
-                dispatch!(self.backend, _simd => self.probe(variable));
-                worker.spend(self.frame.cost() * used)?;
+        self.near.clear();
+        self.near.extend(self.ends.iter().map(|end| end.status == Status::Converged));
+        let axes = (0..variables).map(|variable| variable..variable + 1);
+        for line in axes.chain((variables > 1).then_some(0..variables)) {
+            if !(out.status.wanted() && self.near.contains(&true)) {
+                break;
             }
+            let Self { probe, frame, rows, steps, near, .. } = self;
+            dispatch!(self.backend, _simd => probe.along(line, frame, &rows[lanes..], steps, near));
+            worker.spend(self.frame.cost() * used)?;
         }
         let (points, rows) = (self.frame.rows().0, &self.rows[..]);
         for (lane, mut end) in self.ends.drain(..).enumerate() {
             let value = rows[lane];
             if !value.is_finite() {
                 (end.status, end.period) = (Status::Diverged, 0);
+            } else if end.status == Status::Converged && !self.near[lane] {
+                end.status = Status::Stalled;
             }
             let gradient = (1..=variables).map(|row| rows[row * lanes + lane]);
             let gradient_norm = if out.gradient_norm.wanted() { norm(gradient) } else { 0.0 };
@@ -106,49 +108,6 @@ impl<'a> Judge<'a> {
             }
         }
         worker.spend(self.frame.cost() * used)
-    }
-
-    /// Calls stalled each converged run whose partial derivative along this variable neither
-    /// crosses zero within reach nor dips towards it.
-    #[inline(always)]
-    fn probe(&mut self, variable: usize) {
-        let (lanes, used) = (self.frame.lanes(), self.ends.len());
-        let (outputs, spare) = self.rows.split_at_mut((1 + self.job.variables()) * lanes);
-        let slopes = &outputs[(1 + variable) * lanes..][..used];
-        let (xs, downhill) = spare.split_at_mut(lanes);
-        xs.copy_from_slice(self.frame.input(variable));
-        let doubtful = &mut self.doubtful;
-        doubtful.clear();
-        doubtful.extend(self.ends.iter().map(|end| end.status == Status::Converged));
-
-        // The first probe, downhill at full reach, settles nearly every run.
-        for shift in SHARES.into_iter().flat_map(|share| [-share, share]) {
-            if !doubtful.contains(&true) {
-                break;
-            }
-            for ((moved, &x), &slope) in self.frame.input(variable).iter_mut().zip(&*xs).zip(slopes)
-            {
-                *moved = x + shift * reach(x).copysign(slope);
-            }
-            self.frame.run(used);
-            let found = self.frame.output(1 + variable).iter().zip(&mut *downhill);
-            for ((doubtful, &here), (&there, downhill)) in
-                doubtful.iter_mut().zip(slopes).zip(found)
-            {
-                let crosses = (here == 0.0)
-                    | ((here > 0.0) & (there <= 0.0))
-                    | ((here < 0.0) & (there >= 0.0));
-                // A side that is NaN is outside the domain, which says nothing against a dip.
-                let steeper = |side: f64| side.is_nan() | (side.abs() >= 2.0 * here.abs());
-                let dips = (shift > 0.0) & here.is_finite() & steeper(there) & steeper(*downhill);
-                *doubtful &= !(crosses | dips);
-                *downhill = there;
-            }
-        }
-        self.frame.input(variable).copy_from_slice(xs);
-        for (end, _) in self.ends.iter_mut().zip(doubtful).filter(|(_, doubtful)| **doubtful) {
-            end.status = Status::Stalled;
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::run::{Lap, Phase, Run};
 use super::verdict::{End, Judge};
 use super::{Keep, Learner};
 use crate::backend::Backend;
-use crate::status::{ROUNDING, Status};
+use crate::status::{ROUNDING, Status, size};
 use crate::sweep::{Cancelled, Snapshots, Worker};
 use crate::vector::lanes_in;
 
@@ -275,7 +275,7 @@ impl<'a> Lanes<'a> {
             }
             Phase::Measuring { lap, since } if lap.passes % (epoch - since) == 0 => {
                 let anchor = bank.get(Block::Anchor, lane);
-                let slack = ROUNDING * anchor.clone().fold(0.0, |size, w| w.abs().max(size));
+                let slack = ROUNDING * size(anchor.clone());
                 if bank.get(Block::State, lane).zip(anchor).all(|(w, a)| (w - a).abs() <= slack) {
                     *phase = Phase::Cycling { lap, period: epoch - since };
                 }

@@ -9,7 +9,7 @@ use super::bank::{self, Bank, Parts};
 use super::feed::Reading;
 use super::rows::{Row, Rows};
 use super::rule::{Delta, Rule};
-use super::weights::{STRIPES, Stored, Striped, Weights};
+use super::weights::{STRIPES, Stored, Striped, Weights, squares};
 use crate::backend::{Backend, dispatch};
 use crate::sweep::{Cancelled, Worker};
 use crate::vector::{Pack, Vector, first_lanes};
@@ -20,8 +20,10 @@ pub const SCORE: usize = 0;
 /// NaN if any sum was not finite.
 pub const POISON: usize = 1;
 pub const SQUARED_TARGETS: usize = 2;
+/// With the pulls: the share of its own error that each row's update removes.
+pub const GAIN: usize = 3;
 /// For each weight and the bias, two rows: how hard a pass pulls on it, and how stiffly.
-pub const PULLS: usize = 3;
+pub const PULLS: usize = 4;
 
 const VECTORS: usize = 4;
 
@@ -62,11 +64,11 @@ impl<'a> Survey<'a> {
         let Bank { job, lanes, features, ref mut memory, ref feed, ref mut activation, .. } =
             self.bank;
         let parts = Parts::of(memory, job, features, lanes, activation.as_mut());
-        let (totals, neuron) = (&mut self.totals[..], job.is_neuron());
+        let totals = &mut self.totals[..];
         macro_rules! survey {
             ($vector:ty, $weights:ty, $rows:expr) => {
                 dispatch!(self.backend, simd => {
-                    add::<_, $vector, $weights>(simd, parts, $rows, range, totals, neuron)
+                    add::<_, $vector, $weights>(simd, parts, $rows, range, totals, job)
                 })
             };
         }
@@ -87,9 +89,9 @@ fn add<'m, S: Simd, V: Vector<S>, W: Weights<'m, S, V>>(
     rows: impl Rows<S, V>,
     range: Range<usize>,
     totals: &mut [f64],
-    neuron: bool,
+    job: &Learner,
 ) {
-    let lanes = V::LANES;
+    let (lanes, neuron) = (V::LANES, job.is_neuron());
     let Parts { scalars, blocks: [state, _, pivot, _] } = parts;
     let (weights, bias) = state.split_at_mut(state.len() - lanes);
     let (mut weights, bias) = (W::open(simd, weights), V::load(simd, bias));
@@ -123,6 +125,8 @@ fn add<'m, S: Simd, V: Vector<S>, W: Weights<'m, S, V>>(
                 (pull * arm).add_to(simd, memory);
                 (stiffness * arm * arm).add_to(simd, &mut memory[lanes..]);
             }
+            let norm = squares(simd, row, features) + V::splat(simd, f64::from(job.fit_bias));
+            (stiffness * norm).add_to(simd, &mut totals[GAIN * lanes..]);
             pull.add_to(simd, for_bias);
             stiffness.add_to(simd, &mut for_bias[lanes..]);
         }

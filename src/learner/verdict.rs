@@ -3,14 +3,18 @@
 use super::bank::{self, Block};
 use super::review::JITTER;
 use super::run::Run;
-use super::survey::{POISON, PULLS, SCORE, SQUARED_TARGETS, Survey};
+use super::survey::{GAIN, POISON, PULLS, SCORE, SQUARED_TARGETS, Survey};
 use super::{Keep, Learner};
 use crate::backend::Backend;
-use crate::status::{Status, reach};
+use crate::status::{REACH, Status, size};
 use crate::sweep::{Cancelled, Cursor, Snapshots, Worker};
 
 /// A loss has exploded at this many times both the initial loss and that of answering zero.
 const EXPLODED: f64 = 1e6;
+
+/// Updates that remove twice their error on average only throw it from side to side, though each
+/// pass may end where it began.
+const FLIPPING: f64 = 2.0 - 1e-9;
 
 /// How the loop left a run, and the cells that it is the answer for.
 #[derive(Clone, Copy)]
@@ -91,6 +95,11 @@ impl<'a> Judge<'a> {
                 }
                 if end.status == Status::Converged && stalled(survey, lane) {
                     end.status = Status::Stalled;
+                } else if end.status == Status::Converged
+                    && score > 0.0
+                    && total(GAIN) >= FLIPPING * rows
+                {
+                    (end.status, end.period) = (Status::Cycle, job.rows() as u64);
                 }
             } else if diverged {
                 score = f64::NAN;
@@ -117,19 +126,25 @@ fn initial_errors(
     Ok(survey.total(SCORE, 0))
 }
 
-/// Whether some weight belongs out of reach, while the step is too small for the test to notice.
+/// Whether errors remain that no row can act on, or some weight belongs out of reach while the
+/// step is too small for the test to notice.
 fn stalled(survey: &Survey, lane: usize) -> bool {
     let (bank, total) = (&survey.bank, |row| survey.total(row, lane));
-    let tol = bank.scalar(bank::LIMIT, lane);
-    let state = bank.get(Block::State, lane);
-    let size = state.clone().fold(0.0, |size, w| w.abs().max(size));
-    let unnoticed = tol.max(bank.rows as f64 * JITTER * size);
+    let (state, rows) = (bank.get(Block::State, lane), bank.rows as f64);
+    let unnoticed = bank.scalar(bank::LIMIT, lane).max(rows * JITTER * size(state.clone()));
+    let (targets, activity) = (total(SQUARED_TARGETS) / rows, total(PULLS + 2 * bank.features + 1));
     let learned = bank.features + usize::from(bank.job.fit_bias);
     // The bias has no pivot; its row of the anchor is 0.
-    state.zip(bank.get(Block::Anchor, lane)).take(learned).enumerate().any(|(j, (w, pivot))| {
-        let (pull, pull_at_reach) = (total(PULLS + 2 * j), total(PULLS + 2 * j + 1) * reach(w));
-        pull.abs() > pull_at_reach && pull_at_reach <= unnoticed * pivot.abs().max(1.0)
-    })
+    let mut weights = state.zip(bank.get(Block::Anchor, lane)).take(learned).enumerate();
+    (activity == 0.0 && total(SCORE) > 0.0)
+        || weights.any(|(j, (w, pivot))| {
+            let (pull, stiffness) = (total(PULLS + 2 * j), total(PULLS + 2 * j + 1));
+            // The weight that would account for the targets, where that is less than 1.
+            let natural = targets * activity / stiffness;
+            let unit = if 0.0 < natural && natural < 1.0 { natural.sqrt() } else { 1.0 };
+            let pull_at_reach = stiffness * (REACH * w.abs().max(unit));
+            pull.abs() > pull_at_reach && pull_at_reach <= unnoticed * pivot.abs().max(1.0)
+        })
 }
 
 #[inline(always)]

@@ -1,8 +1,7 @@
 """Gradient descent."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice, takewhile
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,16 @@ from thalweg import _gate
 from thalweg._descent import DEFAULT_BUDGET, Descent, DescentRun
 from thalweg._history import spacing
 from thalweg._status import Status
+from thalweg.reference._descent_verdicts import (
+    Gradient,
+    Point,
+    is_near_critical,
+    measure_cycle,
+    near,
+    norm,
+)
 from thalweg.reference._direct import traced_or_direct
 from thalweg.reference._recorder import Recorder
-from thalweg.reference._tolerances import ROUNDING, reach
-
-Point = list[float]
-Gradient = Callable[[Point], Sequence[float]]
 
 
 def descend(
@@ -77,60 +80,6 @@ def loop(
     return x, iteration, Status.CYCLE if lap else Status.EXHAUSTED, period
 
 
-def near(x: Point, other: Point, tol: float) -> bool:
-    """Whether no coordinate differs by more than `tol` or rounding."""
-    return all(abs(a - b) <= max(tol, ROUNDING * abs(a)) for a, b in zip(x, other, strict=True))
-
-
-def measure_cycle(gradient: Gradient, origin: Point, step: float) -> tuple[int, int]:
-    """The exact period, and its least divisor that brings x back but for rounding."""
-
-    def orbit() -> Iterator[Point]:
-        x = origin
-        while True:
-            x = [xi - step * gi for xi, gi in zip(x, gradient(x), strict=True)]
-            yield x
-
-    lap, size = 1, 0.0
-    for x in takewhile(origin.__ne__, orbit()):
-        lap += 1
-        size = max(size, *(max(abs(a), abs(b)) for a, b in zip(x, origin, strict=True) if a != b))
-    for period, x in enumerate(islice(orbit(), lap // 2), 1):
-        back = all(abs(a - b) <= ROUNDING * size for a, b in zip(x, origin, strict=True))
-        if back and lap % period == 0:
-            return lap, period
-    return lap, lap
-
-
-def is_near_critical(gradient: Gradient, x: Point) -> bool:
-    """Whether each partial derivative crosses zero within reach of x, or dips towards it."""
-    for i, here in enumerate(gradient(x)):
-        # One distance alone could be a whole number of a function's periods.
-        for distance in (share * reach(x[i]) for share in (1, 0.007, 0.00003)):
-            sides = [gradient([*x[:i], x[i] + d, *x[i + 1 :]])[i] for d in (-distance, distance)]
-            crosses = here == 0 or any(side <= 0 < here or here < 0 <= side for side in sides)
-            dips = math.isfinite(here) and not any(abs(side) < 2 * abs(here) for side in sides)
-            if crosses or dips:
-                break
-        else:
-            return False
-    return True
-
-
-def norm(values: Sequence[float]) -> float:
-    """The Euclidean norm, rescaled where the squares would overflow or underflow."""
-
-    def squares(scale: float) -> float:
-        total = 0.0
-        for value in values:
-            total += (value * scale) * (value * scale)
-        return total
-
-    plain = squares(1.0)
-    scale = 1.0 if 1e-270 <= plain < 1e270 else 2.0**600 if plain < 1 else 2.0**-600
-    return math.sqrt(squares(scale)) / scale
-
-
 def pose(gate: Any, *arguments: Any) -> Descent:
     return Descent.pose(gate, *arguments, make_objective=traced_or_direct)  # type: ignore[misc]
 
@@ -149,7 +98,7 @@ def run(problem: Descent, every: int) -> DescentRun:
     value, *slopes = f.python(*x, *fixed)
     if not math.isfinite(value):
         status, period = Status.DIVERGED, 0
-    elif status is Status.CONVERGED and not is_near_critical(gradient, x):
+    elif status is Status.CONVERGED and not is_near_critical(gradient, x, problem.step):
         status = Status.STALLED
 
     history = None

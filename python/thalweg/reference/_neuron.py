@@ -1,7 +1,6 @@
 """The delta-rule neuron."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -12,17 +11,21 @@ from thalweg._neuron import Neuron, NeuronRun
 from thalweg._status import Status
 from thalweg.reference._learning import (
     CycleWatch,
-    Vector,
     dot,
     history_of,
     initial_state,
     reading_order,
 )
+from thalweg.reference._neuron_verdicts import (
+    activate,
+    has_exploded,
+    has_stalled,
+    is_flipping,
+    rate,
+    squared_errors,
+)
 from thalweg.reference._recorder import Recorder
-from thalweg.reference._tolerances import JITTER, reach
-
-#: A loss has exploded at this many times both the initial loss and that of answering zero.
-EXPLODED = 1e6
+from thalweg.reference._tolerances import JITTER
 
 
 def neuron(
@@ -108,59 +111,7 @@ def run(p: Neuron, every: int) -> NeuronRun:
         status = Status.DIVERGED
     elif status is Status.CONVERGED and has_stalled(p, w, b):
         status = Status.STALLED
-    period = watch.period * n if status is Status.CYCLE else 0
+    elif status is Status.CONVERGED and errors / (2 * n) > 0 and is_flipping(p, w, b):
+        status = Status.CYCLE
+    period = max(watch.period, 1) * n if status is Status.CYCLE else 0
     return p.result((w, b, errors / (2 * n), iteration, status, period), history_of(p, recorder))
-
-
-def activate(p: Neuron, total: float) -> tuple[float, ...]:
-    """The output and its slope."""
-    return (total, 1.0) if p.activation is None else p.activation.python(total)
-
-
-def rate(p: Neuron, x: Vector) -> float:
-    """The step size for this row."""
-    if p.rule == "lms":
-        return float(p.step)
-    norm = dot(x, x) + p.fit_bias
-    return p.step / norm if norm > 1e-300 else 0.0
-
-
-def answers(p: Neuron, w: Vector, b: float) -> Iterator[tuple[Vector, float, float]]:
-    """Each row, its error and the activation's slope."""
-    for x, target in zip(p.X.tolist(), p.y.tolist(), strict=True):
-        output, slope = activate(p, dot(w, x) + b)
-        yield x, target - output, slope
-
-
-def squared_errors(p: Neuron, w: Vector, b: float) -> float:
-    total = 0.0
-    for _, error, _ in answers(p, w, b):
-        total += error * error
-    return total
-
-
-def has_exploded(p: Neuron, errors: float) -> bool:
-    targets = 0.0
-    for target in p.y.tolist():
-        targets += target * target
-    return not math.isfinite(errors) or (
-        errors > EXPLODED * targets and errors > EXPLODED * squared_errors(p, *initial_state(p))
-    )
-
-
-def has_stalled(p: Neuron, w: Vector, b: float) -> bool:
-    """Whether some weight belongs out of reach, yet moves too little for the test to notice."""
-    # With a bias, a weight is free to turn the line about any row, such as the first.
-    pivots = [*p.X[0].tolist(), 0.0] if p.fit_bias else [0.0] * len(w)
-    pulls, stiffnesses = [0.0] * len(pivots), [0.0] * len(pivots)
-    for x, error, slope in answers(p, w, b):
-        gain = rate(p, x) * slope
-        for j, (xj, pivot) in enumerate(zip([*x, 1.0], pivots, strict=False)):
-            pulls[j] += gain * error * (xj - pivot)
-            stiffnesses[j] += gain * slope * (xj - pivot) * (xj - pivot)
-    unnoticed = max(p.tol, p.rows * JITTER * max(map(abs, [*w, b])))
-    for weight, pivot, pull, stiffness in zip([*w, b], pivots, pulls, stiffnesses, strict=False):
-        pull_at_reach = stiffness * reach(weight)
-        if abs(pull) > pull_at_reach and pull_at_reach <= unnoticed * max(abs(pivot), 1.0):
-            return True
-    return False

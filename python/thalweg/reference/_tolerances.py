@@ -4,8 +4,7 @@
 ROUNDING = 2.0**-42
 #: A pass that moves the weights this little, relative to the largest, moves them only by rounding.
 JITTER = 2.0**-50
-
-
-def reach(x: float) -> float:
-    """How far from `x` a critical point may lie for a run to have converged on it."""
-    return 0.01 * max(abs(x), 1.0)
+#: The rounding that a small coordinate inherits from the largest, relative to that.
+INHERITED = 2.0**-48
+#: How far off a critical point may lie for a run to have converged, as a share of the point's size.
+REACH = 0.01

@@ -1,0 +1,85 @@
+"""A neuron's answer to each row, and how its last weights are judged from those."""
+
+import math
+from collections.abc import Iterator
+
+from thalweg._neuron import Neuron
+from thalweg.reference._learning import Vector, dot, initial_state
+from thalweg.reference._tolerances import JITTER, REACH
+
+#: A loss has exploded at this many times both the initial loss and that of answering zero.
+EXPLODED = 1e6
+
+
+def activate(p: Neuron, total: float) -> tuple[float, ...]:
+    """The output and its slope."""
+    return (total, 1.0) if p.activation is None else p.activation.python(total)
+
+
+def rate(p: Neuron, x: Vector) -> float:
+    """The step size for this row."""
+    if p.rule == "lms":
+        return float(p.step)
+    norm = dot(x, x) + p.fit_bias
+    return p.step / norm if norm > 1e-300 else 0.0
+
+
+def answers(p: Neuron, w: Vector, b: float) -> Iterator[tuple[Vector, float, float]]:
+    """Each row, its error and the activation's slope."""
+    for x, target in zip(p.X.tolist(), p.y.tolist(), strict=True):
+        output, slope = activate(p, dot(w, x) + b)
+        yield x, target - output, slope
+
+
+def squared_errors(p: Neuron, w: Vector, b: float) -> float:
+    total = 0.0
+    for _, error, _ in answers(p, w, b):
+        total += error * error
+    return total
+
+
+def squared_targets(p: Neuron) -> float:
+    total = 0.0
+    for target in p.y.tolist():
+        total += target * target
+    return total
+
+
+def has_exploded(p: Neuron, errors: float) -> bool:
+    return not math.isfinite(errors) or (
+        errors > EXPLODED * squared_targets(p)
+        and errors > EXPLODED * squared_errors(p, *initial_state(p))
+    )
+
+
+def has_stalled(p: Neuron, w: Vector, b: float) -> bool:
+    """Whether no row can act on its error, or a weight is far off yet moves too little to see."""
+    # With a bias, a weight is free to turn the line about any row, such as the first.
+    pivots = [*(p.X[0].tolist() if p.fit_bias else [0.0] * len(w)), 0.0]
+    pulls, stiffnesses = [0.0] * len(pivots), [0.0] * len(pivots)
+    for x, error, slope in answers(p, w, b):
+        gain = rate(p, x) * slope
+        for j, (xj, pivot) in enumerate(zip([*x, 1.0], pivots, strict=True)):
+            pulls[j] += gain * error * (xj - pivot)
+            stiffnesses[j] += gain * slope * (xj - pivot) * (xj - pivot)
+    activity = stiffnesses[-1]
+    if activity == 0 and squared_errors(p, w, b) > 0:
+        return True
+    unnoticed = max(p.tol, p.rows * JITTER * max(map(abs, [*w, b])))
+    targets = squared_targets(p) / p.rows
+    for j, weight in enumerate([*w, b] if p.fit_bias else w):
+        # The weight that would account for the targets, where that is less than 1.
+        natural = targets * activity / stiffnesses[j] if stiffnesses[j] else 1.0
+        unit = math.sqrt(natural) if 0 < natural < 1 else 1.0
+        pull_at_reach = stiffnesses[j] * (REACH * max(abs(weight), unit))
+        if abs(pulls[j]) > pull_at_reach and pull_at_reach <= unnoticed * max(abs(pivots[j]), 1):
+            return True
+    return False
+
+
+def is_flipping(p: Neuron, w: Vector, b: float) -> bool:
+    """Whether updates remove twice their error on average, and so throw it from side to side."""
+    gain = 0.0
+    for x, _, slope in answers(p, w, b):
+        gain += rate(p, x) * slope * slope * (dot(x, x) + p.fit_bias)
+    return gain >= (2 - 1e-9) * p.rows
