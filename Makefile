@@ -21,7 +21,7 @@ check: .venv/.test
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --locked -- -D warnings
 
 bench: .venv/.bench
-	$(BIN)/pytest benches
+	$(BIN)/pytest benches --benchmark-quiet
 
 # Dependency groups need a recent pip.
 .venv/.made:
