@@ -34,10 +34,14 @@ pub fn descend(
             table.as_slice_mut().map(|table| (Column::new(table), every.get(), *last))
         })
         .transpose()?;
+    let mut parts = Vec::with_capacity(tape.inputs + 1);
+    for input in &inputs {
+        parts.extend(input.on(&mut grid)?.parts());
+    }
     let job = Descent {
         objective: &objective.map,
         step: objective.step.get_or_init(|| descent::step(tape)),
-        inputs: inputs.iter().map(|input| input.on(&mut grid)).collect::<PyResult<_>>()?,
+        inputs: parts,
         tol: tol.on(&mut grid)?,
         budgets: budgets.on(&mut grid)?,
         grid,

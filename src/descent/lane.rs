@@ -2,30 +2,36 @@
 
 use crate::program::Frame;
 
+/// The lanes of a frame and the variables of a run. Hot code is compiled for some as constants.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub lanes: usize,
+    pub variables: usize,
+}
+
 #[derive(Clone, Copy)]
 pub struct Lane<'f> {
-    /// The parameters and the step size, then the trail, each value `stride` after the last.
-    fixed: &'f [f64],
-    trail: &'f [f64],
-    pub stride: usize,
-    variables: usize,
+    /// The rows of the parameters and the step size, and those of the trail.
+    rows: (&'f [f64], &'f [f64]),
+    pub index: usize,
+    pub shape: Shape,
 }
 
 impl<'f> Lane<'f> {
     #[inline(always)]
-    pub fn of(frame: &'f Frame, lane: usize, variables: usize) -> Self {
-        let (fixed, trail) = frame.rows();
-        Self { fixed: &fixed[lane..], trail: &trail[lane..], stride: frame.lanes(), variables }
+    pub fn of(rows: (&'f [f64], &'f [f64]), index: usize, shape: Shape) -> Self {
+        Self { rows, index, shape }
     }
 
     #[inline(always)]
     pub fn state(self, round: usize) -> impl Iterator<Item = f64> + Clone + use<'f> {
-        (0..self.variables).map(move |j| self.trail[(round * self.variables + j) * self.stride])
+        let Shape { lanes, variables } = self.shape;
+        (0..variables).map(move |j| self.rows.1[(round * variables + j) * lanes + self.index])
     }
 
     #[inline(always)]
     pub fn fixed(self, input: usize) -> f64 {
-        self.fixed[input * self.stride]
+        self.rows.0[input * self.shape.lanes + self.index]
     }
 
     /// Gives its parameters and step size to a frame of one lane.

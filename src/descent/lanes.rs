@@ -1,229 +1,175 @@
-//! One thread's lanes: starts a run in each, and ends or resumes those that `scan` finds.
+//! One thread's lanes: advances them a block at a time, and refills each as its run ends.
+
+use fearless_simd::{Simd, SimdBase};
 
 use super::Descent;
-use super::lane::Lane;
-use super::orbit::Orbit;
+use super::lane::{Lane, Shape};
+use super::run::{BLOCK, Desk, Run};
 use super::scan::Watch;
-use super::verdict::{End, Judge};
-use crate::backend::Backend;
+use crate::backend::{Backend, dispatch};
 use crate::program::{Frame, ROUNDS};
-use crate::status::{INHERITED, ROUNDING, Status, size};
-use crate::sweep::{Cancelled, Cursor, Log, Snapshots, Worker};
-use crate::vector::{first_lanes, lanes_in};
+use crate::sweep::{Cancelled, Cursor, Worker};
+use crate::vector::{Pack, Vector, first_lanes, lanes_in};
 
-const BLOCK: u64 = ROUNDS as u64;
-/// Checkpoints come at this count and at each double of it (Brent's cycle detection).
-const FIRST_CHECKPOINT: u64 = 128;
-/// From this checkpoint on, even a drift of one unit in the last place for each iteration would
-/// have taken a run further than rounding does since the checkpoint before.
-const WANDERING: u64 = 8192;
-
-#[derive(Clone, Copy, Default)]
-struct Run<'a> {
-    snapshots: Snapshots<'a>,
-    /// The block that it started in.
-    began: u64,
-    checkpoint: u64,
-}
-
-pub struct Lanes<'a> {
+struct Lanes<'a> {
     job: &'a Descent<'a>,
-    backend: Backend,
     frame: Frame<'a>,
     watch: Watch,
     runs: Vec<Run<'a>>,
-    /// Blocks finished.
-    clock: u64,
-    orbit: Orbit<'a>,
-    judge: Judge<'a>,
-    log: Option<Log<'a>>,
+    live: u64,
+}
+
+pub fn drive<'a>(
+    job: &'a Descent<'a>,
+    backend: Backend,
+    worker: &mut Worker,
+) -> Result<(), Cancelled> {
+    let (mut desk, mut cursor) = (Desk::new(job, backend), Cursor::new(&job.grid));
+    let mut lanes = Lanes::new(job, job.step.frame(backend, job.grid.runs() > 1));
+    lanes.drive(backend, Some(&mut cursor), &mut desk, worker)?;
+    // The last few runs finish one by one, rather than carry idle lanes along with them.
+    if lanes.live != 0 {
+        let (mut alone, clock) = (Lanes::new(job, job.step.frame(backend, false)), desk.clock);
+        for index in lanes_in(lanes.live) {
+            alone.adopt(&lanes, index);
+            desk.clock = clock;
+            alone.drive(backend, None, &mut desk, worker)?;
+        }
+    }
+    desk.judge.flush(worker)
 }
 
 impl<'a> Lanes<'a> {
-    pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
-        let frame = job.step.frame(backend, job.grid.runs() > 1);
-        Self {
-            job,
-            backend,
-            watch: Watch::new(frame.lanes(), job.variables()),
-            runs: vec![Run::default(); frame.lanes()],
-            frame,
-            clock: 0,
-            orbit: Orbit::new(job.step, backend),
-            judge: Judge::new(job, backend),
-            log: job.log,
-        }
+    fn new(job: &'a Descent<'a>, frame: Frame<'a>) -> Self {
+        let (watch, runs) =
+            (Watch::new(frame.lanes(), job.variables()), vec![Run::default(); frame.lanes()]);
+        Self { job, frame, watch, runs, live: 0 }
     }
 
-    pub fn drive(mut self, worker: &mut Worker) -> Result<(), Cancelled> {
-        let (lanes, worth) = (self.frame.lanes(), self.frame.worth());
-        let mut cursor = Cursor::new(&self.job.grid);
-        let (mut live, mut vacant) = (0_u64, first_lanes(lanes));
-        loop {
-            for lane in lanes_in(vacant) {
-                if cursor.advance(worker) {
-                    self.start(lane, &cursor);
-                    live |= 1 << lane;
-                } else {
-                    let state = self.frame.trail()[lane..].iter_mut().step_by(lanes);
-                    state.take(self.job.variables()).for_each(|x| *x = f64::NAN);
-                }
-            }
-            if live == 0 || (live != first_lanes(lanes) && live.count_ones() as usize <= worth) {
-                self.finish_singly(live, worker)?;
-                return self.judge.flush(worker);
-            }
-            vacant = self.block(live, worker)?;
-            live &= !vacant;
-        }
+    fn shape(&self) -> Shape {
+        Shape { lanes: self.frame.lanes(), variables: self.job.variables() }
     }
 
-    /// Finishes the last few runs one by one, rather than carry idle lanes along with them.
-    #[inline(never)]
-    fn finish_singly(&mut self, live: u64, worker: &mut Worker) -> Result<(), Cancelled> {
-        if live == 0 {
-            return Ok(());
-        }
-        let (variables, clock) = (self.job.variables(), self.clock);
-        let frame = std::mem::replace(&mut self.frame, self.job.step.frame(self.backend, false));
-        let watch = std::mem::replace(&mut self.watch, Watch::new(1, variables));
-        for index in lanes_in(live) {
-            let lane = Lane::of(&frame, index, variables);
-            lane.copy_fixed(&mut self.frame);
-            self.frame.trail().iter_mut().zip(lane.state(0)).for_each(|(to, x)| *to = x);
-            self.watch.adopt(&watch, index);
-            (self.runs[0], self.clock) = (self.runs[index], clock);
-            while self.block(1, worker)? == 0 {}
-        }
-        Ok(())
+    /// For one lane: takes over a run from other lanes.
+    fn adopt(&mut self, other: &Self, index: usize) {
+        let lane = Lane::of(other.frame.rows(), index, other.shape());
+        lane.copy_fixed(&mut self.frame);
+        self.frame.trail().iter_mut().zip(lane.state(0)).for_each(|(to, x)| *to = x);
+        self.watch.adopt(&other.watch, index);
+        (self.runs[0], self.live) = (other.runs[index], 1);
     }
 
-    /// Advances every lane by a block, and gives the lanes whose runs are over.
-    #[inline(always)]
-    fn block(&mut self, live: u64, worker: &mut Worker) -> Result<u64, Cancelled> {
-        let (lanes, row) = (self.frame.lanes(), self.frame.lanes() * self.job.variables());
-        self.frame.run((64 - live.leading_zeros() as usize).next_multiple_of(8).min(lanes));
-        if let Some(log) = &mut self.log {
-            let (before, trail) = (self.clock * BLOCK, self.frame.rows().1);
-            while log.next <= before + BLOCK {
-                log.write(trail[(log.next - before) as usize * row..][..row].iter().copied());
-                log.end_row();
-            }
-        }
-        let mut over = 0;
-        for lane in lanes_in(self.watch.scan(self.backend, self.frame.rows().1, live)) {
-            over |= u64::from(self.attend(lane, worker)?) << lane;
-        }
-        self.clock += 1;
-        match self.frame.trail() {
-            [first, .., last] if row == 1 => *first = *last,
-            trail => trail.copy_within(ROUNDS * row.., 0),
-        }
-        worker.spend(self.frame.cost() * lanes * ROUNDS)?;
-        Ok(over)
-    }
-
-    #[inline(always)]
-    fn start(&mut self, lane: usize, cursor: &Cursor<'a>) {
-        let (lanes, variables) = (self.frame.lanes(), self.job.variables());
-        let mut input = 0;
-        for argument in &self.job.inputs {
-            for &value in cursor.item(argument) {
-                if input < variables {
-                    // No later state holds -0.0, so without it equal states have equal bits.
-                    self.frame.trail()[input * lanes + lane] = value + 0.0;
-                    self.watch.anchor[input * lanes + lane] = f64::NAN;
-                } else {
-                    self.frame.fixed()[(input - variables) * lanes + lane] = value;
-                }
-                input += 1;
-            }
-        }
-        self.watch.tol[lane] = cursor.value(&self.job.tol);
-        let snapshots = cursor.snapshots(&self.job.budgets);
-        self.runs[lane] = Run { snapshots, began: self.clock, checkpoint: FIRST_CHECKPOINT };
-        self.watch.countdown[lane] = self.runs[lane].blocks_due(0);
-    }
-
-    /// Deals with whatever happened to a lane in this block, and says whether its run is over.
-    #[inline(always)]
-    fn attend(&mut self, index: usize, worker: &mut Worker) -> Result<bool, Cancelled> {
-        let lane = Lane::of(&self.frame, index, self.job.variables());
-        let run = &mut self.runs[index];
-        let before = (self.clock - run.began) * BLOCK;
-        let count = before + BLOCK;
-        let anchor = || self.watch.anchor[index..].iter().copied().step_by(lane.stride);
-        let finite = |round| lane.state(round).all(f64::is_finite);
-
-        let passed = self.watch.passed[index] as i32 as usize;
-        let (mut repeated, mut anchored) = (false, false);
-        let stop = if passed > 0 {
-            Some((passed, Status::Converged))
-        } else if !finite(ROUNDS) {
-            (1..=ROUNDS).find(|&round| !finite(round)).map(|round| (round, Status::Diverged))
-        } else {
-            repeated = lane.state(ROUNDS).eq(lane.state(0));
-            anchored = lane.state(ROUNDS).eq(anchor());
-            let wanders = count == run.checkpoint && count >= WANDERING && {
-                let slack = self.watch.tol[index].max(INHERITED * size(lane.state(ROUNDS)));
-                let near = |(x, old): (f64, f64)| (x - old).abs() <= slack.max(ROUNDING * x.abs());
-                lane.state(ROUNDS).zip(anchor()).all(near)
-                    && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near)
+    /// Goes on until the cursor has no more runs, and too few are live to be worth the lanes.
+    fn drive(
+        &mut self,
+        backend: Backend,
+        cursor: Option<&mut Cursor<'a>>,
+        desk: &mut Desk<'a>,
+        worker: &mut Worker,
+    ) -> Result<(), Cancelled> {
+        // Each arm is compiled with its constants.
+        macro_rules! drive {
+            ($vector:ty, $simd:ident => $lanes:expr, $variables:expr) => {
+                dispatch!(backend, $simd => {
+                    let shape = Shape { lanes: $lanes, variables: $variables };
+                    self.drive_as::<_, $vector>($simd, shape, cursor, desk, worker)
+                })
             };
-            let status = if repeated || anchored { Status::Cycle } else { Status::Converged };
-            (repeated || anchored || wanders).then_some((ROUNDS, status))
-        };
-
-        let horizon = stop.map_or(count + 1, |(round, _)| before + round as u64);
-        while let Some(budget) = run.snapshots.next_budget().filter(|&budget| budget < horizon) {
-            let end = End::new(run.snapshots.take_next(), budget, Status::Exhausted);
-            self.judge.push(end, lane.state((budget - before) as usize), lane, worker)?;
         }
-        if run.snapshots.next_budget().is_none() {
-            return Ok(true);
-        }
-
-        let Some((round, mut status)) = stop else {
-            if count == run.checkpoint {
-                run.checkpoint *= 2;
-                let anchor = self.watch.anchor[index..].iter_mut().step_by(lane.stride);
-                anchor.zip(lane.state(ROUNDS)).for_each(|(anchor, x)| *anchor = x);
+        let Shape { lanes, variables } = self.shape();
+        match (lanes / backend.width(), variables) {
+            (0, 1) => drive!(f64, simd => 1, 1),
+            (0, _) => drive!(f64, simd => 1, variables),
+            (8, 1) => drive!(Pack<_, 4>, simd => 8 * width(simd), 1),
+            (8, 2) => drive!(Pack<_, 4>, simd => 8 * width(simd), 2),
+            _ if lanes.is_multiple_of(4 * backend.width()) => {
+                drive!(Pack<_, 4>, simd => lanes, variables)
             }
-            self.watch.countdown[index] = run.blocks_due(count);
-            return Ok(false);
-        };
-        if repeated || anchored {
-            let (exact, period) = self.orbit.measure(lane, repeated, worker)?;
-            if period > 1 {
-                while let Some(log) = self.log.as_mut().filter(|log| log.next != u64::MAX) {
-                    let x = self.orbit.after((log.next - count) % exact, worker)?;
-                    log.write(x.iter().copied());
+            _ => drive!(Pack<_, 1>, simd => lanes, variables),
+        }
+    }
+
+    #[inline(always)]
+    fn drive_as<S: Simd, V: Vector<S>>(
+        &mut self,
+        simd: S,
+        shape: Shape,
+        mut cursor: Option<&mut Cursor<'a>>,
+        desk: &mut Desk<'a>,
+        worker: &mut Worker,
+    ) -> Result<(), Cancelled> {
+        let (row, all) = (shape.lanes * shape.variables, first_lanes(shape.lanes));
+        let cost = self.frame.cost() * shape.lanes * ROUNDS;
+        let mut vacant = all & !self.live;
+        loop {
+            if vacant != 0 {
+                self.refill(shape, vacant, cursor.as_deref_mut(), desk.clock, worker);
+                if self.live != all && self.live.count_ones() as usize <= self.frame.worth() {
+                    return Ok(());
+                }
+            }
+            let used = (64 - self.live.leading_zeros() as usize).next_multiple_of(8);
+            self.frame.run(used.min(shape.lanes));
+
+            let (fixed, trail) = self.frame.rows();
+            let trail = &trail[..(ROUNDS + 1) * row];
+            if let Some(log) = desk.log.as_mut().filter(|_| shape.lanes == 1) {
+                let before = desk.clock * BLOCK;
+                while log.next <= before + BLOCK {
+                    log.write(trail[(log.next - before) as usize * row..][..row].iter().copied());
                     log.end_row();
-                    worker.spend(32 + x.len())?;
                 }
-                while let Some(budget) = run.snapshots.next_budget() {
-                    let end = End { period, ..End::new(run.snapshots.take_next(), budget, status) };
-                    let x = self.orbit.after((budget - count) % exact, worker)?;
-                    self.judge.push(end, x.iter().copied(), lane, worker)?;
-                }
-                return Ok(true);
             }
-            status = Status::Converged;
+            vacant = 0;
+            for index in lanes_in(self.watch.scan::<S, V>(simd, trail, shape, self.live)) {
+                let lane = Lane::of((fixed, trail), index, shape);
+                let over = desk.attend(&mut self.runs[index], lane, &mut self.watch, worker)?;
+                vacant |= u64::from(over) << index;
+            }
+            self.live &= !vacant;
+            desk.clock += 1;
+            let (first, rest) = self.frame.trail().split_at_mut(row);
+            first.copy_from_slice(&rest[(ROUNDS - 1) * row..][..row]);
+            worker.spend(cost)?;
         }
-        self.judge.push(
-            End::new(run.snapshots, horizon, status),
-            lane.state(round),
-            lane,
-            worker,
-        )?;
-        Ok(true)
+    }
+
+    #[inline(always)]
+    fn refill(
+        &mut self,
+        shape: Shape,
+        vacant: u64,
+        mut cursor: Option<&mut Cursor<'a>>,
+        clock: u64,
+        worker: &mut Worker,
+    ) {
+        let (Self { job, frame, watch, runs, live }, Shape { lanes, variables }) = (self, shape);
+        let (start, others) = job.inputs.split_at(variables);
+        let ((fixed, state), anchor) = (frame.rows_mut(), &mut *watch.anchor);
+        for lane in lanes_in(vacant) {
+            let Some(cursor) =
+                cursor.as_deref_mut().and_then(|cursor| cursor.advance(worker).then_some(cursor))
+            else {
+                (0..variables).for_each(|j| state[j * lanes + lane] = f64::NAN);
+                continue;
+            };
+            for (j, x) in start.iter().enumerate() {
+                // No later state holds -0.0, so without it equal states have equal bits.
+                state[j * lanes + lane] = cursor.value(x) + 0.0;
+                anchor[j * lanes + lane] = f64::NAN;
+            }
+            for (j, input) in others.iter().enumerate() {
+                fixed[j * lanes + lane] = cursor.value(input);
+            }
+            let run = Run::new(cursor.snapshots(&job.budgets), clock);
+            (watch.tol[lane], watch.countdown[lane]) = (cursor.value(&job.tol), run.blocks_due(0));
+            runs[lane] = run;
+            *live |= 1 << lane;
+        }
     }
 }
 
-impl Run<'_> {
-    #[inline(always)]
-    fn blocks_due(&self, count: u64) -> f64 {
-        let due = self.snapshots.next_budget().unwrap_or(count).min(self.checkpoint);
-        (due - count).div_ceil(BLOCK) as i64 as f64
-    }
+#[inline(always)]
+fn width<S: Simd>(_: S) -> usize {
+    S::f64s::LEN
 }

@@ -2,13 +2,14 @@
 //!
 //! The step is appended to the gradient's tape, and the resulting recurrence advances every lane
 //! by `ROUNDS` iterations at a time. `scan` then searches the trail for lanes where something
-//! happened, `lanes` decides what, `orbit` measures cycles, and `verdict` judges the end points,
+//! happened, `run` decides what, `orbit` measures cycles, and `verdict` judges the end points,
 //! with `probe`. A run always starts a block, so everything here depends on its own count alone.
 
 mod lane;
 mod lanes;
 mod orbit;
 mod probe;
+mod run;
 mod scan;
 mod verdict;
 
@@ -22,7 +23,7 @@ pub struct Descent<'a> {
     /// The objective's [`step`].
     pub step: &'a Program,
     pub grid: Grid<'a>,
-    /// Their items in turn are the start, the parameters and the step size.
+    /// One number each: the start, the parameters and the step size.
     pub inputs: Vec<Argument<'a, f64>>,
     pub tol: Argument<'a, f64>,
     pub budgets: Argument<'a, i64>,
@@ -55,9 +56,7 @@ pub fn step(objective: &Tape) -> Program {
 impl Descent<'_> {
     pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
         let backend = Backend::current();
-        threads::share(self.grid.runs(), control, &|worker| {
-            lanes::Lanes::new(self, backend).drive(worker)
-        })
+        threads::share(self.grid.runs(), control, &|worker| lanes::drive(self, backend, worker))
     }
 
     fn variables(&self) -> usize {

@@ -2,14 +2,28 @@
 
 use fearless_simd::Simd;
 
-use crate::backend::{Backend, dispatch};
+use super::lane::Shape;
 use crate::program::ROUNDS;
-use crate::vector::{Aligned, Pack, Vector, first_lanes};
+use crate::vector::{Aligned, Vector, first_lanes};
+
+/// The loop over the rounds from 1, written out: it is a large share of all the work, and the
+/// compiler does not unroll it.
+macro_rules! each_round {
+    ($r:ident => $body:block) => {
+        const _: () = assert!(ROUNDS == 16);
+        each_round!($r => $body 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+    };
+    ($r:ident => $body:block $($round:literal)+) => {
+        $({
+            let $r: usize = $round;
+            $body
+        })+
+    };
+}
 
 /// What `scan` keeps for each lane, as rows of floats.
 pub struct Watch {
     lanes: usize,
-    variables: usize,
     pub tol: [f64; 64],
     /// Blocks until a budget or a checkpoint is due.
     pub countdown: [f64; 64],
@@ -19,13 +33,15 @@ pub struct Watch {
     pub anchor: Aligned,
     /// The variable that was last seen still moving, and so is worth asking first.
     witness: usize,
+    /// The lanes that passed in the last block. Their neighbours are likely to be next.
+    passing: u64,
 }
 
 impl Watch {
     pub fn new(lanes: usize, variables: usize) -> Self {
         let anchor = Aligned::filled(lanes * variables, f64::NAN);
         let (tol, countdown, passed) = ([0.0; 64], [0.0; 64], [0.0; 64]);
-        Self { lanes, variables, tol, countdown, passed, anchor, witness: 0 }
+        Self { lanes, tol, countdown, passed, anchor, witness: 0, passing: 0 }
     }
 
     /// For a watch of one lane: takes over a lane of another.
@@ -38,35 +54,16 @@ impl Watch {
     /// Those of the `live` lanes that passed the step test, stopped being finite, came back to
     /// where they began the block or to their anchor, or are due.
     #[inline(always)]
-    pub fn scan(&mut self, backend: Backend, trail: &[f64], live: u64) -> u64 {
-        macro_rules! scan {
-            ($vector:ty, $lanes:expr, $variables:expr) => {
-                dispatch!(backend, simd => {
-                    self.scan_as::<_, $vector>(simd, trail, $lanes, $variables, live)
-                })
-            };
-        }
-        let in_fours = self.lanes.is_multiple_of(4 * backend.width());
-        match (self.lanes, self.variables) {
-            (1, 1) => scan!(f64, 1, 1),
-            (1, variables) => scan!(f64, 1, variables),
-            (lanes, 1) if in_fours => scan!(Pack<_, 4>, lanes, 1),
-            (lanes, variables) if in_fours => scan!(Pack<_, 4>, lanes, variables),
-            (lanes, variables) => scan!(Pack<_, 1>, lanes, variables),
-        }
-    }
-
-    #[inline(always)]
-    fn scan_as<S: Simd, V: Vector<S>>(
+    pub fn scan<S: Simd, V: Vector<S>>(
         &mut self,
         simd: S,
         trail: &[f64],
-        lanes: usize,
-        variables: usize,
+        shape: Shape,
         live: u64,
     ) -> u64 {
+        let Shape { lanes, variables } = shape;
         let round = lanes * variables;
-        let (before, after) = trail.split_at(round);
+        let was_passing = std::mem::take(&mut self.passing);
         let mut found = 0;
         for first in (0..lanes).step_by(V::LANES) {
             let live = (live >> first) & first_lanes(V::LANES);
@@ -78,14 +75,15 @@ impl Watch {
 
             // A lane cannot have passed if one variable moved too far in every round.
             let (mut hopeful, mut variable) = (live, self.witness.min(variables - 1));
-            for _ in 0..variables {
-                let at = variable * lanes + first;
-                let mut least = V::splat(simd, f64::INFINITY);
-                let mut old = V::load(simd, &before[at..]);
-                for state in after.chunks_exact(round) {
-                    let new = V::load(simd, &state[at..]);
+            let likely = variables == 1 && (was_passing >> first) & first_lanes(V::LANES) != 0;
+            for _ in 0..if likely { 0 } else { variables } {
+                let path = &trail[variable * lanes + first..][..ROUNDS * round + V::LANES];
+                let (mut least, mut old) = (V::splat(simd, f64::INFINITY), V::load(simd, path));
+                each_round!(r => {
+                    let new = V::load(simd, &path[r * round..]);
                     (least, old) = ((new - old).abs().least(least), new);
-                }
+                });
+                let _ = old;
                 hopeful &= !V::bits(tol.lt(least));
                 if hopeful == 0 {
                     self.witness = variable;
@@ -95,23 +93,23 @@ impl Watch {
             }
             let mut passed = zero;
             if hopeful != 0 {
-                let mut number = V::splat(simd, ROUNDS as f64);
-                for (old, new) in trail.chunks_exact(round).zip(after.chunks_exact(round)).rev() {
-                    let mut still = zero.eq(zero);
-                    for at in (0..variables).map(|variable| variable * lanes + first) {
-                        still = still
-                            & (V::load(simd, &new[at..]) - V::load(simd, &old[at..])).abs().le(tol);
+                let path = &trail[first..][..ROUNDS * round + (variables - 1) * lanes + V::LANES];
+                each_round!(back => {
+                    let (r, mut still) = (ROUNDS + 1 - back, V::mask(simd, true));
+                    for at in (0..variables).map(|variable| r * round + variable * lanes) {
+                        let change = V::load(simd, &path[at..]) - V::load(simd, &path[at - round..]);
+                        still = still & change.abs().le(tol);
                     }
-                    passed = V::select(still, number, passed);
-                    number = number - V::splat(simd, 1.0);
-                }
+                    passed = V::select(still, V::splat(simd, r as f64), passed);
+                });
+                self.passing |= V::bits(zero.lt(passed)) << first;
             }
             passed.store(&mut self.passed[first..]);
 
             let countdown = V::load(simd, &self.countdown[first..]) - V::splat(simd, 1.0);
             countdown.store(&mut self.countdown[first..]);
             let mut quiet = zero.lt(countdown) & passed.eq(zero);
-            let (mut repeated, mut anchored) = (zero.eq(zero), zero.eq(zero));
+            let (mut repeated, mut anchored) = (V::mask(simd, true), V::mask(simd, true));
             for variable in 0..variables {
                 let at = variable * lanes + first;
                 let last = V::load(simd, &trail[ROUNDS * round + at..]);

@@ -6,7 +6,7 @@ use super::probe::Probe;
 use crate::backend::{Backend, dispatch};
 use crate::program::Frame;
 use crate::status::Status;
-use crate::sweep::{Cancelled, Snapshots, Worker};
+use crate::sweep::{Cancelled, Column, Element, Snapshots, Worker};
 
 /// How the loop left a run, and the cells that it is the answer for.
 pub struct End<'a> {
@@ -28,7 +28,11 @@ pub struct Judge<'a> {
     backend: Backend,
     frame: Frame<'a>,
     ends: Vec<End<'a>>,
-    steps: Vec<f64>,
+    /// For each of the objective's inputs and then the step size, a row of the ends' values.
+    inputs: Vec<f64>,
+    lanes: usize,
+    /// The parameters and the step size.
+    fixed: usize,
     /// For each end, whether it converged and has passed every probe so far.
     near: Vec<bool>,
     /// The frame's outputs at the end points.
@@ -39,9 +43,21 @@ pub struct Judge<'a> {
 impl<'a> Judge<'a> {
     pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
         let frame = job.objective.frame(backend, job.grid.cells() > 1);
-        let (ends, steps) = (Vec::with_capacity(frame.lanes()), vec![0.0; frame.lanes()]);
+        let (lanes, fixed) = (frame.lanes(), job.inputs.len() - job.variables());
+        let (ends, inputs) = (Vec::with_capacity(lanes), vec![f64::NAN; job.inputs.len() * lanes]);
         let rows = vec![0.0; frame.rows().1.len()];
-        Self { job, backend, frame, ends, steps, near: Vec::new(), rows, probe: Probe::default() }
+        Self {
+            job,
+            backend,
+            frame,
+            ends,
+            inputs,
+            lanes,
+            fixed,
+            near: Vec::new(),
+            rows,
+            probe: Probe::default(),
+        }
     }
 
     #[inline(always)]
@@ -52,13 +68,11 @@ impl<'a> Judge<'a> {
         lane: Lane,
         worker: &mut Worker,
     ) -> Result<(), Cancelled> {
-        let (lanes, variables) = (self.frame.lanes(), self.job.variables());
-        let inputs = &mut self.frame.fixed()[self.ends.len()..];
-        x.enumerate().for_each(|(input, x)| inputs[input * lanes] = x);
-        for input in variables..self.job.objective.tape().inputs {
-            inputs[input * lanes] = lane.fixed(input - variables);
+        let (lanes, variables, at) = (self.lanes, lane.shape.variables, self.ends.len());
+        x.enumerate().for_each(|(input, x)| self.inputs[input * lanes + at] = x);
+        for input in 0..self.fixed {
+            self.inputs[(variables + input) * lanes + at] = lane.fixed(input);
         }
-        self.steps[self.ends.len()] = lane.fixed(self.job.objective.tape().inputs - variables);
         self.ends.push(end);
         if self.ends.len() == lanes { self.flush(worker) } else { Ok(()) }
     }
@@ -67,6 +81,8 @@ impl<'a> Judge<'a> {
     pub fn flush(&mut self, worker: &mut Worker) -> Result<(), Cancelled> {
         let (out, variables) = (&self.job.out, self.job.variables());
         let (lanes, used) = (self.frame.lanes(), self.ends.len());
+        let (points, steps) = self.inputs.split_at(self.inputs.len() - lanes);
+        self.frame.fixed().copy_from_slice(points);
         if out.value.wanted()
             || out.gradient_norm.wanted()
             || out.status.wanted()
@@ -82,32 +98,47 @@ impl<'a> Judge<'a> {
             if !(out.status.wanted() && self.near.contains(&true)) {
                 break;
             }
-            let Self { probe, frame, rows, steps, near, .. } = self;
+            let Self { probe, frame, rows, near, .. } = self;
             dispatch!(self.backend, _simd => probe.along(line, frame, &rows[lanes..], steps, near));
             worker.spend(self.frame.cost() * used)?;
         }
-        let (points, rows) = (self.frame.rows().0, &self.rows[..]);
-        for (lane, mut end) in self.ends.drain(..).enumerate() {
-            let value = rows[lane];
+        let (values, gradient) = self.rows.split_at(lanes);
+        for ((end, value), near) in self.ends.iter_mut().zip(values).zip(&self.near) {
             if !value.is_finite() {
                 (end.status, end.period) = (Status::Diverged, 0);
-            } else if end.status == Status::Converged && !self.near[lane] {
+            } else if end.status == Status::Converged && !near {
                 end.status = Status::Stalled;
             }
-            let gradient = (1..=variables).map(|row| rows[row * lanes + lane]);
-            let gradient_norm = if out.gradient_norm.wanted() { norm(gradient) } else { 0.0 };
-            for cell in end.snapshots.cells() {
-                for variable in 0..variables {
-                    out.x.set(cell * variables + variable, points[variable * lanes + lane]);
-                }
-                out.value.set(cell, value);
-                out.gradient_norm.set(cell, gradient_norm);
-                out.iterations.set(cell, end.iterations as i64);
-                out.status.set(cell, end.status as i8);
-                out.period.set(cell, end.period as i64);
-            }
         }
+
+        let ends = &self.ends[..];
+        for (variable, xs) in points.chunks(lanes).take(variables).enumerate() {
+            write(&out.x, ends, [variables, variable], |lane| xs[lane]);
+        }
+        write(&out.value, ends, [1, 0], |lane| values[lane]);
+        write(&out.gradient_norm, ends, [1, 0], |lane| match variables {
+            1 => gradient[lane].abs(),
+            _ => norm((0..variables).map(|row| gradient[row * lanes + lane])),
+        });
+        write(&out.iterations, ends, [1, 0], |lane| ends[lane].iterations as i64);
+        write(&out.status, ends, [1, 0], |lane| ends[lane].status as i8);
+        write(&out.period, ends, [1, 0], |lane| ends[lane].period as i64);
+        self.ends.clear();
         worker.spend(self.frame.cost() * used)
+    }
+}
+
+/// Fills one entry of a field that has `entries` for each cell.
+#[inline(always)]
+fn write<T: Element>(
+    column: &Column<T>,
+    ends: &[End],
+    [entries, entry]: [usize; 2],
+    value: impl Fn(usize) -> T,
+) {
+    for (lane, end) in ends.iter().enumerate().take_while(|_| column.wanted()) {
+        let value = value(lane);
+        end.snapshots.each_cell(|cell| column.set(cell * entries + entry, value));
     }
 }
 

@@ -151,19 +151,17 @@ fn stalled(survey: &Survey, lane: usize) -> bool {
 fn write(job: &Learner, end: End, state: impl Iterator<Item = f64>, score: f64) {
     let (out, features) = (&job.out, job.features);
     for (index, value) in state.enumerate() {
-        for cell in end.snapshots.cells() {
-            if index < features {
-                out.weights.set(cell * features + index, value);
-            } else {
-                out.bias.set(cell, value);
-            }
+        if index < features {
+            end.snapshots.each_cell(|cell| out.weights.set(cell * features + index, value));
+        } else {
+            end.snapshots.each_cell(|cell| out.bias.set(cell, value));
         }
     }
-    for cell in end.snapshots.cells() {
+    end.snapshots.each_cell(|cell| {
         out.score.set(cell, score);
         out.iterations.set(cell, end.iterations as i64);
         out.updates.set(cell, end.updates as i64);
         out.status.set(cell, end.status as i8);
         out.period.set(cell, end.period as i64);
-    }
+    });
 }

@@ -174,6 +174,12 @@ impl Frame<'_> {
     }
 
     #[inline(always)]
+    pub fn rows_mut(&mut self) -> (&mut [f64], &mut [f64]) {
+        let layout = self.form.layout;
+        self.memory[..layout.len()].split_at_mut(layout.state(0, 0))
+    }
+
+    #[inline(always)]
     pub fn input(&mut self, input: usize) -> &mut [f64] {
         let layout = self.form.layout;
         &mut self.memory[layout.input(input)..][..layout.lanes]

@@ -20,8 +20,17 @@ impl<'a, T> Argument<'a, T> {
         self.values
     }
 
+    /// An argument for each number of an item.
+    pub fn parts(self) -> impl Iterator<Item = Self> {
+        (0..self.size).map(move |part| Self {
+            values: &self.values[part..],
+            size: 1,
+            track: self.track,
+        })
+    }
+
     pub fn is_fixed(&self) -> bool {
-        self.values.len() == self.size
+        self.track == FIXED
     }
 }
 
@@ -94,8 +103,11 @@ impl Snapshots<'_> {
     }
 
     #[inline(always)]
-    pub fn cells(self) -> impl Iterator<Item = usize> {
-        self.places.iter().map(move |place| self.cell + place)
+    pub fn each_cell(self, mut visit: impl FnMut(usize)) {
+        match self.places {
+            [only] => visit(self.cell + only),
+            places => places.iter().for_each(|place| visit(self.cell + place)),
+        }
     }
 }
 

@@ -12,8 +12,9 @@ use std::time::{Duration, Instant};
 
 const SPAWN_AFTER: Duration = Duration::from_micros(60);
 const POLL_EVERY: Duration = Duration::from_millis(40);
-/// Work between two looks at the clock, in arithmetic operations: some microseconds.
-const SLICE: usize = 30_000;
+/// Work between two looks at the clock, in arithmetic operations. It grows from the first, some
+/// microseconds, up to the second.
+const SLICES: [usize; 2] = [30_000, 1_000_000];
 
 /// The caller asked to stop.
 pub struct Cancelled;
@@ -42,6 +43,7 @@ struct Queue {
 pub struct Worker<'a> {
     queue: &'a Queue,
     spent: usize,
+    slice: usize,
     /// What the calling thread does between slices.
     chores: Option<&'a mut dyn FnMut()>,
 }
@@ -65,12 +67,12 @@ impl Worker<'_> {
     #[inline(always)]
     pub fn spend(&mut self, work: usize) -> Result<(), Cancelled> {
         self.spent += work;
-        if self.spent < SLICE { Ok(()) } else { self.pause() }
+        if self.spent < self.slice { Ok(()) } else { self.pause() }
     }
 
     #[cold]
     fn pause(&mut self) -> Result<(), Cancelled> {
-        self.spent = 0;
+        (self.spent, self.slice) = (0, SLICES[1].min(self.slice + self.slice / 4));
         if let Some(chores) = &mut self.chores {
             chores();
         }
@@ -105,7 +107,7 @@ pub fn share(
                 let helper = thread::Builder::new().spawn_scoped(scope, move || {
                     let _leaving = Leaving { busy, caller };
                     // A cancellation is already on record in the queue.
-                    let _ = work(&mut Worker { queue, spent: 0, chores: None });
+                    let _ = work(&mut Worker { queue, spent: 0, slice: SLICES[0], chores: None });
                 });
                 match helper {
                     Ok(helper) => helpers.push(helper),
@@ -122,7 +124,7 @@ pub fn share(
                 queue.cancelled.store(!proceed, Relaxed);
             }
         };
-        let _ = work(&mut Worker { queue, spent: 0, chores: Some(&mut chores) });
+        let _ = work(&mut Worker { queue, spent: 0, slice: SLICES[0], chores: Some(&mut chores) });
         while busy.load(Relaxed) > 0 {
             thread::park_timeout(POLL_EVERY);
             chores();

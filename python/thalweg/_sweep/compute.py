@@ -19,17 +19,31 @@ Report = Callable[[int], object]
 
 #: Coordinates that are held at a time only to find kinds.
 _SCRATCH = 2**20
+#: Fields of so many bytes in all share one block, which NumPy then backs with huge pages. For short
+#: runs, faulting in small pages is a fifth of the time.
+_ONE_BLOCK = (2**22, 2**25)
 
 
 def allocate(plan: Plan, fields: Sequence[str]) -> Arrays:
     """Arrays for the fields, or a `MemoryError` before any is made."""
     layouts = {name: plan.field_layout(name) for name in fields}
-    ensure_room(
-        sum(math.prod(shape) * dtype.itemsize for shape, dtype in layouts.values()),
-        f"the fields of {math.prod(plan.shape):,} cells",
-        "keep fewer with fields=(...), or write them to disk with store=path",
-    )
-    return {name: np.empty(*layout) for name, layout in layouts.items()}
+    sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in layouts.values()]
+    total = sum(sizes)
+    if total > _ONE_BLOCK[1]:
+        ensure_room(
+            total,
+            f"the fields of {math.prod(plan.shape):,} cells",
+            "keep fewer with fields=(...), or write them to disk with store=path",
+        )
+    if not _ONE_BLOCK[0] <= total <= _ONE_BLOCK[1]:
+        return {name: np.empty(*layout) for name, layout in layouts.items()}
+    block, starts = np.empty(total + 64 * len(sizes), np.uint8), [0]
+    for size in sizes:
+        starts.append(starts[-1] + size + -size % 64)
+    return {
+        name: np.ndarray(*layout, block, start)
+        for (name, layout), start in zip(layouts.items(), starts, strict=False)
+    }
 
 
 def compute(
