@@ -106,7 +106,7 @@ impl Allocator {
         }
         for (task, later) in tasks.iter().zip(later_uses) {
             let instruction = match *task {
-                Task::Apply(op, _, operands) => Some(self.operands(op, operands, later)),
+                Task::Apply(op, _, operands) => Some(self.operands(op, operands)),
                 Task::Store(value, place) => {
                     let register = self.fetch(value);
                     self.homes[value as usize].get_or_insert(place);
@@ -131,12 +131,11 @@ impl Allocator {
     }
 
     /// Brings an operation's operands within reach. Only the second may stay in memory.
-    fn operands(&mut self, op: Op, [mut a, mut b, c]: [Value; 3], later: [u32; 3]) -> Instruction {
+    fn operands(&mut self, op: Op, [mut a, mut b, c]: [Value; 3]) -> Instruction {
         use Op::*;
-        let mut again = later[1] != NEVER;
         let commutes = matches!(op, Add | Mul | Eq | Ne | And | Or | Xor | IntAdd);
         if commutes && self.register_of[a as usize].is_none() {
-            (a, b, again) = (b, a, later[0] != NEVER);
+            (a, b) = (b, a);
         }
         let a = self.fetch(a);
         let c = if op.arity() == 3 { self.fetch(c) } else { a };
@@ -147,7 +146,7 @@ impl Allocator {
             let stalls = self.target.width == 1
                 && matches!(op, And | Or | Xor | IntAdd | IntSub | Select)
                 && !matches!(self.locate(b), Operand::Memory(Place(Base::Constants, _)));
-            if stalls || (again && self.free().is_some()) {
+            if stalls {
                 self.fetch(b);
             }
             self.locate(b)
@@ -201,13 +200,9 @@ impl Allocator {
         }
     }
 
-    fn free(&self) -> Option<Register> {
-        (self.pinned..self.held.len()).find(|&r| self.held[r].is_none()).map(|r| r as Register)
-    }
-
     fn vacate(&mut self) -> Register {
-        if let Some(register) = self.free() {
-            return register;
+        if let Some(free) = (self.pinned..self.held.len()).find(|&r| self.held[r].is_none()) {
+            return free as Register;
         }
         let held = self.held[self.pinned..].iter().flatten();
         let value =
