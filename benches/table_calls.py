@@ -1,6 +1,7 @@
 """The single calls of the speed table."""
 
 import itertools
+import os
 import subprocess
 import sys
 from functools import partial
@@ -184,8 +185,12 @@ def elementary_points():
 
 
 def importing():
+    # An installed package has its bytecode, so let the warm-up write it for a checkout too.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+
     def importer(module):
-        return lambda: {"exit": subprocess.check_call([sys.executable, "-c", f"import {module}"])}
+        command = [sys.executable, "-c", f"import {module}"]
+        return lambda: {"exit": subprocess.check_call(command, env=env)}
 
     return {"ours": importer("thalweg"), "import numpy": Side(importer("numpy"))}
 

@@ -12,7 +12,12 @@ use super::rows::{Data, Row, Rows};
 use super::rule::Rule;
 use super::weights::Weights;
 use crate::sweep::Log;
-use crate::vector::Vector;
+use crate::vector::{Vector, first_lanes};
+
+/// Groups that are tested together for a row that changes none of them.
+const BATCH: usize = 8;
+/// A pass stops testing once this many more tests have failed than succeeded.
+const PATIENCE: isize = 12;
 
 /// What to read, and what is worth coming back for.
 pub struct Task {
@@ -96,11 +101,25 @@ fn advance<S: Simd, R: Recipe<S>>(simd: S, bank: &mut Bank, task: &Task) -> Prog
             // With few registers, the way to keep many vectors in flight is to leave them in
             // memory and visit each in turn. The row is copied so that it stays in registers.
             let Data { x, y } = feed.data();
+            let mut credit = PATIENCE;
             for index in range {
                 let (mut copy, y) = ([0.0; MOST_HELD], &[y[index]]);
                 copy[..features].copy_from_slice(&x[index * features..][..features]);
                 let row = Data { x: &copy, y };
-                for group in memory.chunks_exact_mut(group_len) {
+                // Neighbouring perceptrons tend to be right about the same rows.
+                let mut right = 0;
+                for batch in memory.chunks_exact_mut(BATCH * group_len).take_while(|_| credit > 0) {
+                    let mut accepted = R::Vector::mask(simd, true);
+                    for group in batch.chunks_exact_mut(group_len) {
+                        accepted = accepted & accepts::<S, R>(simd, parts!(group), row);
+                    }
+                    if R::Vector::bits(accepted) != first_lanes(lanes) {
+                        break;
+                    }
+                    right += BATCH * group_len;
+                }
+                credit += if right > 0 { 1 } else { -1 };
+                for group in memory[right..].chunks_exact_mut(group_len) {
                     read::<S, R>(simd, parts!(group), row, 0..1, index, fit_bias, None);
                 }
             }
@@ -141,6 +160,20 @@ fn apart<S: Simd, T>(simd: S, work: impl FnOnce() -> T) -> T {
     simd.vectorize(work)
 }
 
+/// The lanes that the first of the `rows` is known to leave as they are.
+#[inline(always)]
+fn accepts<S: Simd, R: Recipe<S>>(
+    simd: S,
+    parts: Parts,
+    rows: impl Rows<S, R::Vector>,
+) -> <R::Vector as Vector<S>>::Mask {
+    let Parts { scalars, blocks: [state, ..] } = parts;
+    let (weights, bias) = state.split_at_mut(state.len() - R::Vector::LANES);
+    let row = rows.stream(0..1, R::FEATURES).next().expect("there is a row");
+    let products = R::Weights::open(simd, weights).advance(simd, None, row);
+    R::Rule::open(simd, scalars).accepts(simd, products + R::Vector::load(simd, bias), row)
+}
+
 /// Learns from a range of `rows`, whose first is row `offset` of the pass. A log comes with the
 /// iterations before this pass.
 #[inline(always)]
@@ -178,7 +211,8 @@ fn read<S: Simd, R: Recipe<S>>(
             log.write(rest);
             log.end_row();
         }
-        if lanes == 1 && R::Vector::bits(sum.finite(simd)) == 0 {
+        let poison = sum * R::Vector::splat(simd, 0.0);
+        if lanes == 1 && R::Vector::bits(poison.eq(poison)) == 0 {
             overflowed = Some(index);
             break;
         }

@@ -17,6 +17,12 @@ pub trait Rule<'m, 'a, S: Simd, V: Vector<S>> {
     fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self;
     fn close(self);
 
+    /// The lanes that this row is known to leave as they are.
+    #[inline(always)]
+    fn accepts(&self, simd: S, _sum: V, _row: impl Row<S, V>) -> V::Mask {
+        V::mask(simd, false)
+    }
+
     /// The multiple of the row to add, or `None` if it is 0 in every lane. `read` counts the rows
     /// of this pass, this one included.
     fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> Option<V>;
@@ -48,9 +54,13 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
     }
 
     #[inline(always)]
+    fn accepts(&self, simd: S, sum: V, row: impl Row<S, V>) -> V::Mask {
+        wrong(simd, self.rows, sum, row) ^ V::mask(simd, true)
+    }
+
+    #[inline(always)]
     fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> Option<V> {
-        let edge = row.by_label(simd, &self.rows[bank::EDGES * V::LANES..]);
-        let wrong = edge.le(sum) ^ row.label(simd);
+        let wrong = wrong(simd, self.rows, sum, row);
         if V::LANES == 1 && V::bits(wrong) == 0 {
             return None;
         }
@@ -60,6 +70,11 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
             if V::LANES == 1 { now } else { now.only(wrong).greatest(self.last_update) };
         Some(row.by_label(simd, &self.rows[bank::STEPS * V::LANES..]).only(wrong))
     }
+}
+
+#[inline(always)]
+fn wrong<S: Simd, V: Vector<S>>(simd: S, scalars: &[f64], sum: V, row: impl Row<S, V>) -> V::Mask {
+    row.by_label(simd, &scalars[bank::EDGES * V::LANES..]).le(sum) ^ row.label(simd)
 }
 
 /// The delta rule with the identity activation.

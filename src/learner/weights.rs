@@ -238,7 +238,7 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
                 sums[half] += weights[half] * stripes(simd, &nexts[block])[half];
             }
         }
-        for half in 0..2 {
+        for (half, sum) in sums.iter_mut().enumerate() {
             if self.rest.len() > 8 * half {
                 let at = blocks * STRIPES + 8 * half;
                 if update.is_some() {
@@ -246,7 +246,7 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
                     self.tail[half] +=
                         f64x8::from_bits(change.to_bits() & self.mask[half].to_bits());
                 }
-                sums[half] += self.tail[half] * eight(simd, &next.onwards()[at..]);
+                *sum += self.tail[half] * eight(simd, &next.onwards()[at..]);
             }
         }
         let (low, high) = (sums[0] + sums[1]).split();
