@@ -182,6 +182,17 @@ impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
     }
 }
 
+/// Asks for a value's cache line without waiting for it, where stable Rust has a way to.
+#[inline(always)]
+pub fn prefetch(_value: &f64) {
+    // SAFETY: the instruction is part of baseline x86-64, and has no effect on the program.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
+    }
+}
+
 /// The lanes whose bits are set, lowest first.
 pub fn lanes_in(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {

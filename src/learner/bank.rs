@@ -28,8 +28,12 @@ pub const LAST_UPDATE: usize = 6;
 pub const CLOCK: usize = 7;
 /// `UPDATES` as it stood in the `Previous` state.
 pub const PREVIOUS_UPDATES: usize = 8;
-/// Rounded up, so that a lone run's weights start on a cache line.
-pub const SCALARS: usize = 16;
+
+/// The rows of scalars, rounded up for one lane so that its weights start on a cache line.
+#[inline(always)]
+pub const fn scalars(width: usize) -> usize {
+    if width == 1 { 16 } else { PREVIOUS_UPDATES + 1 }
+}
 
 /// Keeps `LAST_UPDATE` positive, so that a maximum can set it. A blend there would be compiled
 /// to a masked store, which is very slow on some CPUs.
@@ -48,7 +52,7 @@ pub enum Block {
 }
 
 pub const fn group_len(features: usize, width: usize) -> usize {
-    (SCALARS + 4 * (features + 1)) * width
+    (scalars(width) + 4 * (features + 1)) * width
 }
 
 pub struct Bank<'a> {
@@ -91,7 +95,7 @@ impl<'m, 'a> Parts<'m, 'a> {
         activation: Option<&'m mut Frame<'a>>,
     ) -> Self {
         let block = (features + 1) * width;
-        let (rows, rest) = group.split_at_mut(SCALARS * width);
+        let (rows, rest) = group.split_at_mut(scalars(width) * width);
         let (state, rest) = rest.split_at_mut(block);
         let (previous, rest) = rest.split_at_mut(block);
         let (anchor, lagged) = rest.split_at_mut(block);
@@ -138,7 +142,7 @@ impl<'a> Bank<'a> {
 
     #[inline(always)]
     fn start_of(&self, block: Block, lane: usize) -> usize {
-        self.place(SCALARS + block as usize * (self.features + 1), lane)
+        self.place(scalars(self.width) + block as usize * (self.features + 1), lane)
     }
 
     #[inline(always)]
@@ -197,8 +201,9 @@ impl<'a> Bank<'a> {
     /// Takes over another bank's lane as it stood at the start of the pass.
     pub fn adopt(&mut self, other: &Self, lane: usize, run: &Run<'a>) {
         self.feed.assign(0, run.data);
-        for (row, value) in self.memory.iter_mut().enumerate() {
-            *value = other.scalar(row, lane);
+        self.write(0, (0..=PREVIOUS_UPDATES).map(|row| other.scalar(row, lane)));
+        for block in [Block::Previous, Block::Anchor, Block::Lagged] {
+            self.set(block, 0, other.get(block, lane));
         }
         self.copy(Block::Previous, Block::State, 0);
     }

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use crate::vector::Vector;
+use crate::vector::{Vector, prefetch};
+
+/// A shuffled data set of more floats than this is fetched so many rows ahead.
+const CACHED: usize = 1 << 16;
+const AHEAD: usize = 12;
 
 /// A data set, row after row, for every lane.
 #[derive(Clone, Copy, Default)]
@@ -84,7 +88,15 @@ impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Shuffled<'a> {
     #[inline(always)]
     fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = SharedRow<'a>> {
         let Self(Data { x, y }, order) = self;
+        let mut ahead =
+            order.iter().skip(if x.len() > CACHED { range.start + AHEAD } else { order.len() });
         order[range].iter().map(move |&number| {
+            // Asking for a row early overlaps its cache miss with the rows before it.
+            if let Some(&coming) = ahead.next() {
+                prefetch(&x[coming as usize * features]);
+                prefetch(&x[(coming as usize + 1) * features - 1]);
+                prefetch(&y[coming as usize]);
+            }
             let onwards = &x[number as usize * features..];
             SharedRow { x: &onwards[..features], onwards, y: y[number as usize] }
         })

@@ -42,7 +42,7 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
 
     #[inline(always)]
     fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
-        let rows = &mut scalars.rows[..bank::SCALARS * V::LANES];
+        let rows = &mut scalars.rows[..bank::scalars(V::LANES) * V::LANES];
         let updates = V::load(simd, &rows[bank::UPDATES * V::LANES..]);
         Self { updates, last_update: V::load(simd, &rows[bank::LAST_UPDATE * V::LANES..]), rows }
     }
