@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg._function.derivative import Sweep, Term, partials
+from thalweg._function.derivative import ChainRule, Term, partials
 from thalweg._function.formula import rule
-from thalweg._function.function import compile_program
 from thalweg._function.graph import CONDITIONS, Builder, Graph, operands
 from thalweg._function.lowering import lower
 from thalweg._function.matrices import (
@@ -22,6 +21,7 @@ from thalweg._function.matrices import (
     solve,
 )
 from thalweg._function.runner import Runner, compile_tape
+from thalweg._function.tape import compile_program
 from thalweg._gate import Floats
 from thalweg._status import Kind
 
@@ -247,14 +247,14 @@ def _with_noise(graph: Graph) -> _Evaluator:
     inputs = range(graph.inputs)
     builder = Builder(len(inputs))
     outputs = builder.inline(graph, inputs)
-    sweep, apply = Sweep(builder), builder.apply
+    chain, apply = ChainRule(builder), builder.apply
     errors: dict[int, int] = {}
     for position, node in enumerate(builder.nodes.copy()):
         parts = [] if node[0] in _EXACT else [apply("abs", position)]
         if rounded := {operand for operand in operands(node) if operand in errors}:
-            for operand, term in sweep.pull_back(position, Term(), rounded):
+            for operand, term in chain.pull_back(position, Term(), rounded):
                 if operand in errors:
-                    carried = sweep.guarded(sweep.times(term, errors[operand]))
+                    carried = chain.guarded(chain.times(term, errors[operand]))
                     parts.append(apply("abs", carried))
         for part in parts:
             known = errors.get(position)

@@ -43,7 +43,7 @@ def partials(
     builder: Builder, seeds: Sequence[tuple[int, Term]], inputs: Sequence[int]
 ) -> list[int]:
     """The partials along `inputs` of the sum of the seed nodes, each weighted by its term."""
-    sweep = Sweep(builder)
+    chain = ChainRule(builder)
     size = len(builder.nodes)
     moves = set(inputs)
     for position, node in enumerate(builder.nodes):
@@ -54,15 +54,15 @@ def partials(
         terms.setdefault(position, []).append(term)
     for position in reversed(range(size)):
         if position in terms and operands(builder.nodes[position]):
-            adjoint = sweep.total(terms.pop(position))
+            adjoint = chain.total(terms.pop(position))
             if adjoint.factor:
-                for operand, term in sweep.pull_back(position, adjoint, moves):
+                for operand, term in chain.pull_back(position, adjoint, moves):
                     if operand in moves:
                         terms.setdefault(operand, []).append(term)
-    return [sweep.guarded(sweep.total(terms.get(position, []))) for position in inputs]
+    return [chain.guarded(chain.total(terms.get(position, []))) for position in inputs]
 
 
-class Sweep:
+class ChainRule:
     """The arithmetic of terms, and the chain rule for each operation."""
 
     def __init__(self, builder: Builder) -> None:

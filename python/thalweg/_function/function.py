@@ -12,23 +12,17 @@ import numpy as np
 from thalweg import _gate
 from thalweg._function import graph as graphs
 from thalweg._function import names
+from thalweg._function.arrays import elementwise, vector
 from thalweg._function.derivative import with_gradient
 from thalweg._function.formula import parse
 from thalweg._function.graph import Builder, Graph
 from thalweg._function.lowering import lower
-from thalweg._function.symbols import elementwise, find_trace, vector
-from thalweg._function.tape import Tape
+from thalweg._function.symbols import find_trace
+from thalweg._function.tape import compile_program
 from thalweg._function.tracing import Layout, layout, record, signature
 
 if TYPE_CHECKING:
     from thalweg._function.curvature import Curvature
-    from thalweg._function.objectives import Objective
-
-
-def compile_program(tape: Tape) -> Any:
-    from thalweg._core import Program
-
-    return Program(*tape)
 
 
 def is_sympy(source: Any) -> bool:
@@ -202,8 +196,8 @@ class Function:
         return Curvature(self._graph, self._slopes)
 
     @cached_property
-    def _objectives(self) -> dict[tuple[str, ...], Objective]:
-        """The latest objective with a derived gradient, by its parameters."""
+    def _objectives(self) -> dict[tuple[str, ...], Any]:
+        """Where `objectives` keeps its latest with a derived gradient, by its parameters."""
         return {}
 
     @cached_property

@@ -5,6 +5,7 @@ A graph gives infinity or NaN where Python raises, so such a handler would be lo
 
 import builtins
 import dis
+from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any, NoReturn
 
@@ -58,3 +59,11 @@ def _look_up(f: FunctionType, path: list[Any]) -> Any:
     for attribute in attributes:
         value = getattr(value, attribute, None)
     return value
+
+
+def codes(code: CodeType) -> Iterator[CodeType]:
+    """`code`, and that of the functions and comprehensions inside it."""
+    yield code
+    for constant in code.co_consts:
+        if type(constant) is CodeType:
+            yield from codes(constant)

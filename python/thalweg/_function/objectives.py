@@ -14,10 +14,11 @@ from thalweg._function import names
 from thalweg._function.cache import Cache
 from thalweg._function.derivative import with_gradient
 from thalweg._function.errors import TraceError
-from thalweg._function.function import Function, compile_program, is_sympy
+from thalweg._function.function import Function, is_sympy
 from thalweg._function.graph import Builder, Graph
 from thalweg._function.lowering import lower
 from thalweg._function.runner import Runner, compile_tape
+from thalweg._function.tape import compile_program
 from thalweg._function.tracing import ONE_NUMBER, Layout, Recording, layout, record, signature
 from thalweg._gate import Floats
 
@@ -116,7 +117,7 @@ def objective(
     `argument` is what an error calls the start.
     """
     function = f if isinstance(f, Function) else _function(f, size, parameters, argument)
-    known = function._objectives.get(parameters) if function is f else None
+    known: Objective | None = function._objectives.get(parameters) if function is f else None
     moving = known.variables if known else _moving(function, parameters)
     if len(moving) != (1 if size is None else size):
         raise _misfit(argument, size, moving)

@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from thalweg._function import handlers
+from thalweg._function.arrays import as_floats, elementwise, vector, wrap
 from thalweg._function.errors import MAX_CALLS
-from thalweg._function.symbols import Symbol, as_floats, elementwise, find_trace, vector, wrap
-from thalweg._function.tracing import codes
+from thalweg._function.symbols import Symbol, find_trace
 
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "sympy", "pandas", "thalweg"}
 _MATH_IN_OTHER_TERMS: dict[str, Callable[..., Any]] = {
@@ -160,7 +160,7 @@ class _Substitution:
         return _View(value, self) if viewed else value
 
     def _function(self, f: FunctionType) -> Any:
-        if any(handlers.catches_arithmetic(f, code) for code in codes(f.__code__)):
+        if any(handlers.catches_arithmetic(f, code) for code in handlers.codes(f.__code__)):
             return partial(handlers.refuse, f.__name__)
         if id(f.__globals__) not in self._globals:
             names = {**f.__globals__, "__builtins__": self._builtins}
@@ -171,7 +171,7 @@ class _Substitution:
         cells = tuple(self._cells[id(cell)] for cell in f.__closure__ or ())
         copy = FunctionType(f.__code__, names, f.__name__, None, cells)
         self._copies[id(f)] = f, copy  # First, since a helper may lead back here.
-        for code in codes(f.__code__):
+        for code in handlers.codes(f.__code__):
             for name in code.co_names:
                 if name in waiting:
                     waiting.remove(name)

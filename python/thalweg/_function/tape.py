@@ -5,7 +5,7 @@ Values are numbered: the inputs first, then the constants, then one for each row
 """
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 #: The `HUGE_*` operations act on finite arguments above this magnitude.
 HUGE = 2.0**20
@@ -51,3 +51,10 @@ class Tape(NamedTuple):
     code: bytes
     #: The numbers of the values returned.
     outputs: tuple[int, ...]
+
+
+def compile_program(tape: Tape) -> Any:
+    """The tape as a program of the core."""
+    from thalweg._core import Program
+
+    return Program(*tape)

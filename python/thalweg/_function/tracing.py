@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from types import CodeType, FunctionType
@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._function.agreement import disagreement
+from thalweg._function.arrays import vector
 from thalweg._function.errors import MAX_CALLS, MAX_OPERATIONS, MAX_PATHS, TraceError
 from thalweg._function.graph import Graph, Node
-from thalweg._function.symbols import TOO_MANY_PATHS, Symbol, Trace, vector
+from thalweg._function.handlers import codes
+from thalweg._function.symbols import TOO_MANY_PATHS, Symbol, Trace
 
 
 class Signature(NamedTuple):
@@ -165,14 +167,6 @@ def _survey(code: CodeType) -> tuple[tuple[str, ...], bool]:
     # Generators have a table of their own from Python 3.12 on, and can hold no statement.
     catches = any(part.co_exceptiontable for part in parts if not part.co_name.startswith("<"))
     return tuple([name for part in parts for name in part.co_names]), catches
-
-
-def codes(code: CodeType) -> Iterator[CodeType]:
-    """`code`, and that of the functions and comprehensions inside it."""
-    yield code
-    for constant in code.co_consts:
-        if type(constant) is CodeType:
-            yield from codes(constant)
 
 
 def _call(f: Any, arguments: Layout, inputs: list[Any], array: Callable[[Any], Any]) -> Any:
