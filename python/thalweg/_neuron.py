@@ -168,7 +168,7 @@ class Neuron(Learning):
 
     def complaint(self, run: "NeuronRun") -> str:
         with np.errstate(all="ignore"):
-            return advice(self, run)
+            return advice(self, self.activation, self.rule, self.tol, run, run.loss)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,25 +1,25 @@
 """Why a neuron did not converge, and what to try."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from thalweg._activation import steepness
+from thalweg._function import Objective
 from thalweg._gate import Floats
+from thalweg._learning import Learning, Model
 from thalweg._problem import counted
 from thalweg._status import Status
 
-if TYPE_CHECKING:
-    from thalweg._neuron import Neuron, NeuronRun
 
-
-def advice(p: "Neuron", run: "NeuronRun") -> str:
+def advice(
+    p: Learning, activation: Objective | None, rule: str, tol: float, run: Model, loss: float
+) -> str:
     """The text of the warning."""
-    made = f"{counted(run.iterations)} (loss {run.loss:.3g})"
+    made = f"{counted(run.iterations)} (loss {loss:.3g})"
     step, scale = f"step {p.step:.3g}", _scale_advice(p.X, p.fit_bias)
-    norm = np.einsum("ij,ij->i", p.X, p.X).max() + p.fit_bias if p.rule == "lms" else np.float64(1)
-    safe = 1 / norm / steepness(p.activation) / steepness(p.activation)
+    norm = np.einsum("ij,ij->i", p.X, p.X).max() + p.fit_bias if rule == "lms" else np.float64(1)
+    safe = 1 / norm / steepness(activation) / steepness(activation)
     if run.status is Status.DIVERGED and 0 < safe < p.step:
         return (
             f"the neuron diverged after {made}: {step} is too large for these rows."
@@ -35,7 +35,7 @@ def advice(p: "Neuron", run: "NeuronRun") -> str:
             f"the neuron is in a cycle of {counted(run.period)} and will never settle."
             f" Try less than {step}.{scale}"
         )
-    if run.status is Status.STALLED and _is_saturated(p, run):
+    if run.status is Status.STALLED and _is_saturated(p.X, activation, run):
         return (
             f"the neuron stalled after {made}: the activation is flat at every row's sum, so"
             f" nothing moves the weights. Try other initial weights, or less than {step}.{scale}"
@@ -44,7 +44,7 @@ def advice(p: "Neuron", run: "NeuronRun") -> str:
         room = f" Steps up to {safe:.2g} are safe." * bool(p.step < safe < math.inf)
         return (
             f"the neuron stalled after {made}, short of the least loss: {step} no longer moves some"
-            f" weight by tol={p.tol:g} in a pass. Rescale the data or lower tol.{room}{scale}"
+            f" weight by tol={tol:g} in a pass. Rescale the data or lower tol.{room}{scale}"
         )
     remedy = "Raise max_epochs or tol"
     if p.shuffle:
@@ -55,13 +55,13 @@ def advice(p: "Neuron", run: "NeuronRun") -> str:
     )
 
 
-def _is_saturated(p: "Neuron", run: "NeuronRun") -> bool:
-    if p.activation is None:
+def _is_saturated(X: Floats, activation: Objective | None, run: Model) -> bool:
+    if activation is None:
         return False
     # NumPy's sums will do for advice, and the reference must not call the core.
-    sums = p.X[:: 1 + p.rows // 1000] @ run.weights + run.bias
-    slopes = (p.activation.python_gradient(total)[0] for total in sums.tolist())
-    return max(map(abs, slopes)) < 1e-6 * steepness(p.activation)
+    sums = X[:: 1 + len(X) // 1000] @ run.weights + run.bias
+    slopes = (activation.python_gradient(total)[0] for total in sums.tolist())
+    return max(map(abs, slopes)) < 1e-6 * steepness(activation)
 
 
 def _scale_advice(X: Floats, fit_bias: bool) -> str:

@@ -2,9 +2,10 @@
 
 import itertools
 import math
+import sys
 import uuid
 from collections.abc import Generator, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -16,7 +17,7 @@ from thalweg._sweep.arithmetic import arithmetic_of
 from thalweg._sweep.axis import Axis
 from thalweg._sweep.chunks import Chunks, Slices, cells_in, for_computing
 from thalweg._sweep.compute import Arrays, Report, allocate, compute
-from thalweg._sweep.engines import Engine, engine_for
+from thalweg._sweep.engines import Engine
 from thalweg._sweep.plan import Plan
 from thalweg._sweep.progress import Progress
 from thalweg._sweep.worker import Job
@@ -38,7 +39,7 @@ def compute_in_chunks(
     progress: Progress,
 ) -> Mapping[str, Any]:
     """The fields of every cell: arrays, or with a `path`, fields that are read from there."""
-    engine = None if executor is None else engine_for(executor)
+    engine = None if executor is None else _engine_for(executor)
     threads = threads or (1 if engine else info().threads)
     chunks = for_computing(plan, fields, threads, engine.workers() if engine else None)
 
@@ -137,3 +138,17 @@ def _is_worth_sharing(plan: Plan, chunks: Chunks, workers: int) -> bool:
 def _weight(plan: Plan) -> int:
     arrays = (value.values if isinstance(value, Axis) else value for value in plan.values())
     return sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+
+
+def _engine_for(executor: Any) -> Engine:
+    """The `executor` argument, checked."""
+    if isinstance(executor, Executor):
+        return Engine(executor)
+    if isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ())):
+        from thalweg._sweep.cluster import Cluster
+
+        return Cluster(executor)
+    raise TypeError(
+        "executor must be a dask.distributed.Client or a concurrent.futures.Executor,"
+        f" not {executor!r:.60}"
+    )

@@ -1,8 +1,6 @@
 """The little that a sweep asks of an executor."""
 
-import sys
 from collections.abc import Collection, Iterator
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any
 
@@ -43,17 +41,3 @@ class Engine:
         for future in futures:
             future.cancel()
         worker.stop(job.name)
-
-
-def engine_for(executor: Any) -> Engine:
-    """The `executor` argument, checked."""
-    if isinstance(executor, Executor):
-        return Engine(executor)
-    if isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ())):
-        from thalweg._sweep.cluster import Cluster
-
-        return Cluster(executor)
-    raise TypeError(
-        "executor must be a dask.distributed.Client or a concurrent.futures.Executor,"
-        f" not {executor!r:.60}"
-    )
