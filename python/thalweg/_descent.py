@@ -212,6 +212,13 @@ class DescentRun(Result):
         The iterations in one turn of a cycle; 0 for any other status.
     history
         The columns `iteration`, `x`, `value` and `gradient`, if asked for.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> run = tw.descend("x^2", start=8, step=0.25, max_iterations=2)
+    >>> run.x, run.value, run.status.name
+    (2.0, 4.0, 'EXHAUSTED')
     """
 
     x: Any

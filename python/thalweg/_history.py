@@ -70,15 +70,41 @@ class History:
         return History, (self._columns,)
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
-        """Flat columns: entry `i` of a vector column such as `weights` is `weights_i`."""
+        """Flat columns: entry `i` of a vector column such as `weights` is `weights_i`.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> run = tw.descend("x*y", (1, 2), 0.25, max_iterations=1, history=True)
+        >>> list(run.history.to_dict())
+        ['iteration', 'x_0', 'x_1', 'value', 'gradient_0', 'gradient_1']
+        """
         return dict(self._flat(None))
 
     def to_pandas(self) -> Any:
-        """The columns of `to_dict` as a data frame."""
+        """The columns of `to_dict` as a data frame.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> run = tw.descend("x^2", 8, 0.25, max_iterations=1, history=True)
+        >>> run.history.to_pandas().value.tolist()
+        [64.0, 16.0]
+        """
         return require("pandas", "pandas").DataFrame(self.to_dict())
 
     def to_string(self) -> str:
-        """The whole table as text, with nothing left out."""
+        """The whole table as text, with nothing left out.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> run = tw.descend("x^2", 8, 0.25, max_iterations=1, history=True)
+        >>> print(run.history.to_string())
+        iteration  x  value  gradient
+                0  8     64        16
+                1  4     16         8
+        """
         return _aligned(self._cells(whole=True))
 
     def __repr__(self) -> str:

@@ -127,7 +127,14 @@ class Model(Result):
     bias: float
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The weighted sum of each row of `X`, bias included."""
+        """The weighted sum of each row of `X`, bias included.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> tw.perceptron([-1, 1], [0, 1]).decision_function([5, -5])
+        array([ 4., -6.])
+        """
         rows = _gate.new_rows(X, len(self.weights), check=False)
         sums = _core.sums(rows, self.weights.tolist())[:, 0]
         if not np.isfinite(sums).all():  # A bad cell always shows in its row's sum.

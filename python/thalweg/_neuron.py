@@ -185,6 +185,13 @@ class NeuronRun(Model):
         The mean of `(target - output)**2 / 2` over the rows, at these weights.
     iterations, status, period, history
         As in `PerceptronRun`.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> run = tw.neuron([0, 1, 2], [1, 3, 5])
+    >>> run.weights.round(6).tolist(), round(run.bias, 6)
+    ([2.0], 1.0)
     """
 
     weights: Floats
@@ -203,7 +210,14 @@ class NeuronRun(Model):
         return None if self._activation is None else self._activation.function
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The output for each row of `X`."""
+        """The output for each row of `X`.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> tw.neuron([0, 1, 2], [1, 3, 5]).predict([3, 4]).round(6)
+        array([7., 9.])
+        """
         return activate(self._activation, self.decision_function(X))
 
     def __repr__(self) -> str:

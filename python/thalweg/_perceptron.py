@@ -79,7 +79,7 @@ def perceptron(
     >>> import thalweg as tw
     >>> run = tw.perceptron([[0, 0], [0, 1], [1, 0], [1, 1]], ["no", "no", "no", "yes"])
     >>> run
-    Perceptron: CONVERGED after 21 iterations
+    Perceptron: CONVERGED after 22 iterations
       weights   [2, 1]
       bias      -3
       updates   11
@@ -201,6 +201,13 @@ class PerceptronRun(Model):
     history
         If asked for, the columns `iteration`, `row`, `weights`, `bias`, `sum`, `output`, `target`
         and `error`, each as it stood before that row's update.
+
+    Examples
+    --------
+    >>> import thalweg as tw
+    >>> run = tw.perceptron([-1, 1], ["cold", "warm"])
+    >>> run.classes.tolist(), run.accuracy
+    (['cold', 'warm'], 1.0)
     """
 
     weights: Floats
@@ -215,7 +222,14 @@ class PerceptronRun(Model):
     history: History | None
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The label of each row of `X`."""
+        """The label of each row of `X`.
+
+        Examples
+        --------
+        >>> import thalweg as tw
+        >>> tw.perceptron([-1, 1], ["cold", "warm"]).predict([5, -5]).tolist()
+        ['warm', 'cold']
+        """
         sums = self.decision_function(X)
         if np.isnan(sums).any():
             row = np.isnan(sums).argmax()

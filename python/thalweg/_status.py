@@ -9,7 +9,7 @@ class Status(IntEnum):
     Examples
     --------
     >>> import thalweg as tw
-    >>> tw.descend("x^2", start=1, step=1).status
+    >>> tw.descend("x^2", start=1, step=1, max_iterations=100).status
     <Status.CYCLE: 2>
     """
 
@@ -43,4 +43,12 @@ class Kind(IntEnum):
 
 
 class ConvergenceWarning(UserWarning):
-    """A single run diverged, stalled, or used up a budget that the caller did not choose."""
+    """A single run diverged, stalled, or used up a budget that the caller did not choose.
+
+    Examples
+    --------
+    >>> import warnings, thalweg as tw
+    >>> with warnings.catch_warnings(action="ignore", category=tw.ConvergenceWarning):
+    ...     tw.descend("x^2", start=1, step=2).status.name
+    'DIVERGED'
+    """

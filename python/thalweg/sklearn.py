@@ -139,14 +139,26 @@ class Perceptron(ClassifierMixin, _Learner):  # type: ignore[misc]
         self.max_epochs, self.shuffle, self.seed = max_epochs, shuffle, seed
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from zero weights. A run that diverges raises `ValueError`."""
+        """Learn from zero weights. A run that diverges raises `ValueError`.
+
+        Examples
+        --------
+        >>> Perceptron().fit([[-1], [1]], ["cold", "warm"]).coef_
+        array([[1.]])
+        """
         with self._learning(afresh=True):
             self._learn(X, y, None, self.max_epochs)
         return self
 
     @available_if(_keeps_last)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Make one more pass, over these rows. The first call names all the `classes`."""
+        """Make one more pass, over these rows. The first call names all the `classes`.
+
+        Examples
+        --------
+        >>> Perceptron().partial_fit([[-1]], ["cold"], classes=["cold", "warm"]).intercept_
+        array([-1.])
+        """
         if classes is None and not self._pieces:
             raise ValueError("classes must be passed on the first call to partial_fit")
         with self._learning(afresh=False):
@@ -193,7 +205,13 @@ class Perceptron(ClassifierMixin, _Learner):  # type: ignore[misc]
         self.status_, self._run = tuple(run.status for run in runs), runs[0]
 
     def decision_function(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Each row's weighted sum for each class; with two classes, for the second only."""
+        """Each row's weighted sum for each class; with two classes, for the second only.
+
+        Examples
+        --------
+        >>> Perceptron().fit([[-1], [1]], ["cold", "warm"]).decision_function([[5]])
+        array([4.])
+        """
         rows = self._rows(X)
         # A matrix product rounds differently, and could move a learnt row across the separator.
         sums = [
@@ -203,7 +221,13 @@ class Perceptron(ClassifierMixin, _Learner):  # type: ignore[misc]
         return sums[0] if len(sums) == 1 else np.transpose(sums)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The class with the largest sum. With two, the second where the sum is zero or more."""
+        """The class with the largest sum. With two, the second where the sum is zero or more.
+
+        Examples
+        --------
+        >>> Perceptron().fit([[-1], [1]], ["cold", "warm"]).predict([[5]]).tolist()
+        ['warm']
+        """
         sums = self.decision_function(X)
         if np.isnan(sums).any():
             row = np.argwhere(np.isnan(sums))[0, 0]
@@ -261,13 +285,25 @@ class NeuronRegressor(RegressorMixin, _Learner):  # type: ignore[misc]
         self.shuffle, self.seed = shuffle, seed
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from zero weights. A run that diverges raises `ValueError`."""
+        """Learn from zero weights. A run that diverges raises `ValueError`.
+
+        Examples
+        --------
+        >>> NeuronRegressor().fit([[0], [1]], [1, 3]).coef_.round(6)
+        array([2.])
+        """
         with self._learning(afresh=True):
             self._learn(X, y, self.max_epochs)
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Make one more pass, over these rows. An "auto" step suits all the rows seen so far."""
+        """Make one more pass, over these rows. An "auto" step suits all the rows seen so far.
+
+        Examples
+        --------
+        >>> NeuronRegressor(step=0.25).partial_fit([[1]], [2]).coef_
+        array([0.5])
+        """
         with self._learning(afresh=False):
             self._learn(X, y, 1)
         return self
@@ -297,7 +333,13 @@ class NeuronRegressor(RegressorMixin, _Learner):  # type: ignore[misc]
         self.status_, self._run = run.status, run
 
     def predict(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The neuron's output for each row."""
+        """The neuron's output for each row.
+
+        Examples
+        --------
+        >>> NeuronRegressor().fit([[0], [1]], [1, 3]).predict([[2]]).round(6)
+        array([5.])
+        """
         rows = self._rows(X)
         weights = np.array(self.coef_, float)
         return replace(self._run, weights=weights, bias=self.intercept_).predict(rows)
