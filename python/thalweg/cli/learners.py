@@ -81,9 +81,9 @@ def _model(table: "Table", result: Any) -> list[tuple[str, Any]]:
     ]
 
 
-def _drawer(helper: str, table: "Table") -> Any:
+def _drawer(picture: str, table: "Table") -> Any:
     names = [*table.features, table.target]
-    return lambda plot, result, ax: getattr(plot, helper)(
+    return lambda plot, result, ax: getattr(plot, picture)(
         result, table.X, table.y, ax=ax, names=names
     )
 

@@ -1,6 +1,6 @@
 """Pictures of functions, runs and sweeps, drawn with matplotlib.
 
-Each helper draws on `ax`, or on a new figure, and returns the axes. None shows the figure or
+Each call draws on `ax`, or on a new figure, and returns the axes. None shows the figure or
 changes matplotlib's settings.
 
 Examples

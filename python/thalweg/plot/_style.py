@@ -18,7 +18,7 @@ from thalweg._gate import Floats
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-ORANGE, SKY, YELLOW = "#E69F00", "#56B4E9", "#F0E442"
+ORANGE, SKY = "#E69F00", "#56B4E9"
 INK, GREY, PALE = "#22252A", "#70757D", "#E0E1E4"
 
 _SERIES = (VERMILION, BLUE, GREEN, PINK, ORANGE, SKY)
