@@ -20,7 +20,10 @@ _SLOW = 1_000
 
 
 def _patiently(function: Callable[..., T], *matrices: Floats) -> T:
-    """Call `function`, on another thread if it is slow, so that this one still hears Ctrl-C."""
+    """Call `function`, on another thread if it is slow, so that this one still hears Ctrl-C.
+
+    LAPACK cannot be stopped, so after Ctrl-C that thread finishes its one call alone.
+    """
     if matrices[0].shape[-1] < _SLOW:
         return function(*matrices)
     from concurrent.futures import ThreadPoolExecutor, wait
