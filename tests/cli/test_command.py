@@ -336,3 +336,7 @@ def test_the_commands_in_the_manual_run(thalweg):
     assert len(shown) > 3
     for line, expected in shown:
         assert thalweg(line)[:2] == (0, expected)
+    bare = re.findall(r"^thalweg (.*)", manual.replace("\\\n", ""), re.MULTILINE)
+    assert len(bare) > 2
+    for line in bare:
+        assert thalweg(line).status == 0
