@@ -29,8 +29,8 @@ pub fn drive<'a>(
     let suits_lanes = job.grid.runs() > few
         && job.suits_lanes(backend, job.is_stacked() || job.shuffle)
         && job.keep() != Keep::Best
-        // Lanes update on every row, and a lone perceptron only when it is wrong.
-        && (job.is_neuron() || job.features <= 2 * STRIPES)
+        // Lanes update when any is wrong, and a lone perceptron only when it is.
+        && (job.is_neuron() || job.features <= 4 * STRIPES)
         && !(job.shuffle && job.rows() > LONGEST_SHUFFLE_IN_LANES);
 
     if suits_lanes {

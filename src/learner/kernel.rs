@@ -216,11 +216,15 @@ fn read<S: Simd, R: Recipe<S>>(
             overflowed = Some(index);
             break;
         }
-        let Some(k) = rule.respond(simd, sum, row, (offset + index + 1) as i64 as f64) else {
+        // Among lanes with few features, a mispredicted branch costs more than an idle update.
+        if (lanes == 1 || R::FEATURES == 0)
+            && R::Vector::bits(rule.accepts(simd, sum, row)) == first_lanes(lanes)
+        {
             let Some(next) = stream.next() else { break };
             (products, row) = (weights.advance(simd, None, next), next);
             continue;
-        };
+        }
+        let k = rule.respond(simd, sum, row, (offset + index + 1) as i64 as f64);
         if fit_bias {
             bias = bias + k;
         }

@@ -23,9 +23,8 @@ pub trait Rule<'m, 'a, S: Simd, V: Vector<S>> {
         V::mask(simd, false)
     }
 
-    /// The multiple of the row to add, or `None` if it is 0 in every lane. `read` counts the rows
-    /// of this pass, this one included.
-    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> Option<V>;
+    /// The multiple of the row to add. `read` counts the rows of this pass, this one included.
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> V;
 }
 
 pub struct Perceptron<'m, V, const AVERAGES: bool> {
@@ -59,16 +58,15 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
     }
 
     #[inline(always)]
-    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> Option<V> {
-        let wrong = wrong(simd, self.rows, sum, row);
-        if V::LANES == 1 && V::bits(wrong) == 0 {
-            return None;
-        }
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> V {
+        // One lane is asked only about a row that it does not accept.
+        let wrong =
+            if V::LANES == 1 { V::mask(simd, true) } else { wrong(simd, self.rows, sum, row) };
         self.updates = self.updates.tally(wrong);
         let now = V::splat(simd, bank::PASS_START + read);
         self.last_update =
             if V::LANES == 1 { now } else { now.only(wrong).greatest(self.last_update) };
-        Some(row.by_label(simd, &self.rows[bank::STEPS * V::LANES..]).only(wrong))
+        row.by_label(simd, &self.rows[bank::STEPS * V::LANES..]).only(wrong)
     }
 }
 
@@ -91,8 +89,8 @@ impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Linear<V> {
     fn close(self) {}
 
     #[inline(always)]
-    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> Option<V> {
-        Some(self.step * (row.target(simd) - sum))
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> V {
+        self.step * (row.target(simd) - sum)
     }
 }
 
@@ -144,15 +142,15 @@ impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Delta<'m, 'a, V> {
     fn close(self) {}
 
     #[inline(always)]
-    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> Option<V> {
+    fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> V {
         let rate = self.rate(simd, row);
         if self.scalars.activation.is_none() {
-            return Some(rate * (row.target(simd) - sum));
+            return rate * (row.target(simd) - sum);
         }
         let (output, slope) = self.activate(simd, sum);
         let k = rate * (row.target(simd) - output) * slope;
         // An activation can hide a sum that is not finite. Lanes do not test each sum, so it has
         // to show in the weights.
-        Some(if V::LANES == 1 { k } else { k + sum * V::splat(simd, 0.0) })
+        if V::LANES == 1 { k } else { k + sum * V::splat(simd, 0.0) }
     }
 }
