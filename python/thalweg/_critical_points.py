@@ -1,5 +1,6 @@
 """Find and classify the critical points of a function in a box."""
 
+import math
 import warnings
 from typing import Any, NamedTuple
 
@@ -138,7 +139,7 @@ def _closer(shares: NDArray[Any], known: Floats, box: _Box) -> Floats:
     if len(known):
         anchors[::2] = known[numbers[::2] // 2 % len(known)]
     # The scales run from a thousandth of the unit to the box, and crowd towards the small end.
-    power = (numbers[:, None] * np.e % 1) ** 1.5
+    power = (numbers[:, None] * math.e % 1) ** 1.5
     reach = (1e-3 * box.unit) ** (1 - power) * box.width**power
     if len(known) > 1:  # Between two minima there is usually something else.
         anchors[::4], reach[::4] = known.mean(axis=0), 2 * np.ptp(known, axis=0)
