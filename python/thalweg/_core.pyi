@@ -90,9 +90,6 @@ def sums(x: _Floats, weights: Sequence[float]) -> _Floats:
 def largest_norms(stack: _Floats) -> list[float]:
     """For each data set, the largest sum of squares of any row."""
 
-def shuffled(iterations: NDArray[np.int64], rows: int, seed: int) -> None:
-    """Replace each of these rising iterations, counted from 0, by the row that it reads."""
-
 def least_squares(
     x: _Floats, y: _Floats, degree: int, bias: bool, threads: int | None
 ) -> tuple[_Floats, _Floats, float, int, _Floats, bool, float, bool] | None:
