@@ -198,3 +198,9 @@ def test_threads_and_back_ends_agree_on_a_large_grid(algorithm):
     )
     for grid in others:
         assert_same_fields(grid, first, first.fields)
+
+
+def test_a_huge_angle_in_a_function_too_large_for_more_than_one_vector():
+    starts = np.linspace(-1, 1, 5 * 300).reshape(5, 300)
+    starts[2, 7] = 1e9
+    check("descend", lambda v: np.sum(np.sin(v)), tw.over(starts), 0.1, max_iterations=3)

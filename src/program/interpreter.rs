@@ -90,7 +90,7 @@ impl Interpreter {
             BLOCK if used > BLOCK / 2 => dispatch!(backend, _simd => {
                 self.run_on(Layout { lanes: BLOCK, ..layout }, frame, BLOCK, memory)
             }),
-            _ if used <= 8 => dispatch!(backend, _simd => self.run_on(layout, frame, 8, memory)),
+            8.. if used <= 8 => dispatch!(backend, _simd => self.run_on(layout, frame, 8, memory)),
             _ => dispatch!(backend, _simd => self.run_on(layout, frame, used, memory)),
         }
     }
