@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyFloat, PyInt};
 
-use crate::sweep::{Argument, Column, Element, Grid};
+use super::released;
+use crate::sweep::{Argument, Cancelled, Column, Control, Element, Grid, Log};
 
 /// The values of a C-ordered array. `as_slice` alone would pass a Fortran-ordered one too.
 pub fn c_slice<'a, T: numpy::Element, D: Dimension>(
@@ -54,15 +55,15 @@ impl<T: numpy::Element> Given<'_, T> {
     }
 }
 
-/// The grid of a sweep, and the arrays to fill. `thalweg._sweep.native.Target` makes one.
+/// The grid of a sweep, and the arrays to fill. `thalweg._problem.Target` makes one.
 #[derive(FromPyObject)]
 pub struct Target<'py> {
     shape: Vec<usize>,
     cell_strides: Vec<usize>,
     places: PyReadonlyArray1<'py, usize>,
     fields: Bound<'py, PyDict>,
-    pub threads: Option<usize>,
-    pub progress: Option<Py<PyAny>>,
+    threads: Option<usize>,
+    progress: Option<Py<PyAny>>,
 }
 
 /// The grid of a sweep, or else of a single run.
@@ -71,6 +72,16 @@ pub fn grid<'a>(target: Option<&'a Target>) -> PyResult<Grid<'a>> {
         Some(target) => Grid::new(&target.shape, &target.cell_strides, target.places.as_slice()?),
         None => Grid::new(&[], &[], &[0]),
     })
+}
+
+/// Runs `job` with a sweep's threads and progress, or else on this thread alone.
+pub fn run_for(
+    py: Python,
+    target: Option<&Target>,
+    job: impl FnOnce(&mut Control) -> Result<(), Cancelled> + Send,
+) -> PyResult<()> {
+    let (threads, progress) = target.map_or((Some(1), None), |t| (t.threads, t.progress.as_ref()));
+    released(py, threads, progress, job)
 }
 
 /// Where one field goes: into a sweep's array, nowhere, or into values to return.
@@ -107,3 +118,9 @@ impl<'py, T: numpy::Element + Element + Default> Field<'py, T> {
 
 /// A single run's history: the table to fill, the iterations between rows, and the last iteration.
 pub type Recording<'py> = (PyReadwriteArrayDyn<'py, f64>, NonZero<u64>, u64);
+
+/// The log of a recording, if there is one, for a history that starts at iteration `first`.
+pub fn log<'a>(recording: &'a mut Option<Recording>, first: u64) -> PyResult<Option<Log<'a>>> {
+    let Some((table, every, last)) = recording else { return Ok(None) };
+    Ok(Some(Log::new(Column::new(table.as_slice_mut()?), first, every.get(), *last)))
+}

@@ -2,11 +2,9 @@
 
 use pyo3::prelude::*;
 
-use super::arrays::{Field, Given, Recording, Target, grid};
+use super::arrays::{Field, Given, Recording, Target, grid, log, run_for};
 use super::program::Program;
-use super::released;
 use crate::descent::{self, Descent, Fields};
-use crate::sweep::{Column, Log};
 
 /// Fills the target's arrays or, without one, returns a single run's fields.
 #[pyfunction]
@@ -28,12 +26,6 @@ pub fn descend(
     let mut status = Field::new(target, "status", 1)?;
     let mut period = Field::new(target, "period", 1)?;
     let mut grid = grid(target)?;
-    let table = recording
-        .as_mut()
-        .map(|(table, every, last)| {
-            table.as_slice_mut().map(|table| (Column::new(table), every.get(), *last))
-        })
-        .transpose()?;
     let mut parts = Vec::with_capacity(tape.inputs + 1);
     for input in &inputs {
         parts.extend(input.on(&mut grid)?.parts());
@@ -45,7 +37,7 @@ pub fn descend(
         tol: tol.on(&mut grid)?,
         budgets: budgets.on(&mut grid)?,
         grid,
-        log: table.as_ref().map(|(table, every, last)| Log::new(table, 0, *every, *last)),
+        log: log(&mut recording, 0)?,
         out: Fields {
             x: x.column()?,
             value: value.column()?,
@@ -55,8 +47,7 @@ pub fn descend(
             period: period.column()?,
         },
     };
-    let (threads, progress) = target.map_or((Some(1), None), |t| (t.threads, t.progress.as_ref()));
-    released(py, threads, progress, |control| job.run(control))?;
+    run_for(py, target, |control| job.run(control))?;
     let x = x.values().to_vec();
     Ok((
         x,

@@ -6,11 +6,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use super::arrays::{Field, Given, Recording, Target, c_slice, empty, grid};
+use super::arrays::{Field, Given, Recording, Target, c_slice, empty, grid, log, run_for};
 use super::program::Program;
-use super::released;
 use crate::learner::{self, Fields, Keep, Learner, Model};
-use crate::sweep::{Column, Log};
 
 type Outcome<'py> = (Bound<'py, PyArray1<f64>>, f64, f64, i64, i64, i8, i64);
 
@@ -51,12 +49,6 @@ pub fn learn<'py>(
     let mut status = Field::new(target, "status", 1)?;
     let mut period = Field::new(target, "period", 1)?;
     let [step, limit, margin] = &settings;
-    let table = recording
-        .as_mut()
-        .map(|(table, every, last)| {
-            table.as_slice_mut().map(|table| (Column::new(table), every.get(), *last))
-        })
-        .transpose()?;
     let job = Learner {
         model,
         fit_bias,
@@ -69,7 +61,7 @@ pub fn learn<'py>(
         seed: seed.on(&mut grid)?,
         budgets: budgets.on(&mut grid)?,
         grid,
-        log: table.as_ref().map(|(table, every, last)| Log::new(table, 1, *every, *last)),
+        log: log(&mut recording, 1)?,
         out: Fields {
             weights: weights.column()?,
             bias: bias.column()?,
@@ -80,8 +72,7 @@ pub fn learn<'py>(
             period: period.column()?,
         },
     };
-    let (threads, progress) = target.map_or((Some(1), None), |t| (t.threads, t.progress.as_ref()));
-    released(py, threads, progress, |control| job.run(control))?;
+    run_for(py, target, |control| job.run(control))?;
     let weights = PyArray1::from_slice(py, weights.values());
     let (iterations, updates) = (iterations.value(), updates.value());
     Ok((weights, bias.value(), score.value(), iterations, updates, status.value(), period.value()))

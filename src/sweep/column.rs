@@ -8,6 +8,15 @@ use std::sync::atomic::{AtomicI8, AtomicU64, Ordering::Relaxed};
 /// say so to the compiler, and cost what plain stores do.
 pub struct Column<'a, T: Element>(&'a [T::Atomic]);
 
+// Deriving these would ask the same of the atomics.
+impl<T: Element> Copy for Column<'_, T> {}
+
+impl<T: Element> Clone for Column<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
 /// # Safety
 /// `Atomic` has the size of `Self`, and each accepts every bit pattern of the other.
 pub unsafe trait Element: Copy {

@@ -5,7 +5,7 @@ use super::Column;
 /// A table with a row for each multiple of `every` from `next` on, and one for iteration `last`.
 #[derive(Clone, Copy)]
 pub struct Log<'a> {
-    table: &'a Column<'a, f64>,
+    table: Column<'a, f64>,
     written: usize,
     pub every: u64,
     last: u64,
@@ -14,7 +14,7 @@ pub struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
-    pub fn new(table: &'a Column<'a, f64>, first: u64, every: u64, last: u64) -> Self {
+    pub fn new(table: Column<'a, f64>, first: u64, every: u64, last: u64) -> Self {
         Self { table, written: 0, every, last, next: first.next_multiple_of(every).min(last) }
     }
 
