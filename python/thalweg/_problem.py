@@ -53,7 +53,7 @@ class Problem:
     #: The first iteration that a history has.
     FIRST: ClassVar[int]
 
-    #: `pose(gate, **arguments)` checks the public function's arguments. `gate` is `thalweg._gate`,
+    #: `pose(gate, *arguments)` checks the public function's arguments. `gate` is `thalweg._gate`,
     #: or the sweeps' gate, which lets axes through.
     pose: ClassVar[Callable[..., Self]]
 

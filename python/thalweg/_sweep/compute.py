@@ -29,12 +29,11 @@ def allocate(plan: Plan, fields: Sequence[str]) -> Arrays:
     layouts = {name: plan.field_layout(name) for name in fields}
     sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in layouts.values()]
     total = sum(sizes)
-    if total > _ONE_BLOCK[1]:
-        ensure_room(
-            total,
-            f"the fields of {math.prod(plan.shape):,} cells",
-            "keep fewer with fields=(...), or write them to disk with store=path",
-        )
+    ensure_room(
+        total,
+        f"the fields of {math.prod(plan.shape):,} cells",
+        "keep fewer with fields=(...), or write them to disk with store=path",
+    )
     if not _ONE_BLOCK[0] <= total <= _ONE_BLOCK[1]:
         return {name: np.empty(*layout) for name, layout in layouts.items()}
     block, starts = np.empty(total + 64 * len(sizes), np.uint8), [0]
