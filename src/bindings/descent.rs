@@ -30,12 +30,14 @@ pub fn descend(
     for input in &inputs {
         parts.extend(input.on(&mut grid)?.parts());
     }
+    let budgets = budgets.on(&mut grid)?;
     let job = Descent {
         objective: &objective.map,
         step: objective.step.get_or_init(|| descent::step(tape)),
         inputs: parts,
         tol: tol.on(&mut grid)?,
-        budgets: budgets.on(&mut grid)?,
+        budgets,
+        longest: budgets.values().iter().fold(0, |most, &budget| most.max(budget as u64)),
         grid,
         log: log(&mut recording, 0)?,
         out: Fields {

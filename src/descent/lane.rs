@@ -1,12 +1,11 @@
 //! One lane's part of a recurrence's frame.
 
-use crate::program::Frame;
-
-/// The lanes of a frame and the variables of a run. Hot code is compiled for some as constants.
+/// The size of a block. Hot code is compiled for some as constants.
 #[derive(Clone, Copy)]
 pub struct Shape {
     pub lanes: usize,
     pub variables: usize,
+    pub rounds: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -25,17 +24,13 @@ impl<'f> Lane<'f> {
 
     #[inline(always)]
     pub fn state(self, round: usize) -> impl Iterator<Item = f64> + Clone + use<'f> {
-        let Shape { lanes, variables } = self.shape;
+        let Shape { lanes, variables, .. } = self.shape;
         (0..variables).map(move |j| self.rows.1[(round * variables + j) * lanes + self.index])
     }
 
+    /// The parameters and the step size.
     #[inline(always)]
-    pub fn fixed(self, input: usize) -> f64 {
-        self.rows.0[input * self.shape.lanes + self.index]
-    }
-
-    /// Gives its parameters and step size to a frame of one lane.
-    pub fn copy_fixed(self, to: &mut Frame) {
-        to.fixed().iter_mut().enumerate().for_each(|(input, value)| *value = self.fixed(input));
+    pub fn fixed(self) -> impl Iterator<Item = f64> + use<'f> {
+        self.rows.0.chunks_exact(self.shape.lanes).map(move |row| row[self.index])
     }
 }

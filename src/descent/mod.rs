@@ -27,6 +27,8 @@ pub struct Descent<'a> {
     pub inputs: Vec<Argument<'a, f64>>,
     pub tol: Argument<'a, f64>,
     pub budgets: Argument<'a, i64>,
+    /// The largest budget.
+    pub longest: u64,
     pub out: Fields<'a>,
     /// A row is `x`.
     pub log: Option<Log<'a>>,

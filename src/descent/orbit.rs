@@ -22,23 +22,18 @@ impl<'a> Orbit<'a> {
         Self { step, backend, frame: None, origin: Vec::new(), states: Vec::new(), first: 0 }
     }
 
-    /// Takes the lane's last state, which is on a cycle, as the origin. `closed` says that the
-    /// lane's block began there too. Gives the exact period, and the period but for rounding.
-    pub fn measure(
-        &mut self,
-        lane: Lane,
-        closed: bool,
-        worker: &mut Worker,
-    ) -> Result<(u64, u64), Cancelled> {
+    /// Takes the lane's last state, which is on a cycle, as the origin. Gives the exact period, and
+    /// the period but for rounding.
+    pub fn measure(&mut self, lane: Lane, worker: &mut Worker) -> Result<(u64, u64), Cancelled> {
         self.origin.clear();
         self.origin.extend(lane.state(ROUNDS));
-        if closed {
+        if lane.state(0).eq(lane.state(ROUNDS)) {
             self.first = 0;
             self.states.clear();
             (0..=ROUNDS).for_each(|round| self.states.extend(lane.state(round)));
         } else {
             let frame = self.frame.get_or_insert_with(|| self.step.frame(self.backend, false));
-            lane.copy_fixed(frame);
+            frame.fixed().iter_mut().zip(lane.fixed()).for_each(|(to, x)| *to = x);
             self.first = u64::MAX;
         }
 
@@ -84,9 +79,12 @@ impl<'a> Orbit<'a> {
             } else {
                 (self.first + ROUNDS as u64, &self.states[ROUNDS * variables..])
             };
-            let frame = self.frame.as_mut().expect("a closed block holds its whole cycle");
+            let frame = self
+                .frame
+                .as_mut()
+                .expect("a block that ends where it began holds its whole cycle");
             frame.trail()[..variables].copy_from_slice(from);
-            frame.run(1);
+            frame.iterate(1, ROUNDS);
             self.first = first;
             self.states.clear();
             self.states.extend_from_slice(frame.trail());

@@ -3,10 +3,12 @@
 //! A line through the point passes if the slope along it crosses zero within reach, or dips
 //! towards it. The lines are the axes, and the gradient, which is how a slanting valley shows.
 
-use std::ops::Range;
+use fearless_simd::Simd;
 
 use crate::program::Frame;
-use crate::status::REACH;
+use crate::status::{REACH, Status};
+use crate::sweep::{Cancelled, Worker};
+use crate::vector::{Vector, lanes_in};
 
 /// The shares of the reach to look at. One alone could be a whole number of a function's periods.
 const SHARES: [f64; 3] = [1.0, 0.007, 0.00003];
@@ -14,107 +16,117 @@ const SHARES: [f64; 3] = [1.0, 0.007, 0.00003];
 /// evidence: the run could have stopped there just as well.
 const NOTICEABLE: f64 = 4e-12;
 
-/// Working memory.
-#[derive(Default)]
-pub struct Probe {
-    /// For each variable, the points, and the line's direction.
-    points: Vec<f64>,
-    direction: Vec<f64>,
-    lanes: Vec<Line>,
+/// Where runs ended, as rows of a frame's lanes.
+pub struct Points<'p> {
+    /// The frame's inputs, which it also holds, and then the step size.
+    pub inputs: &'p [f64],
+    pub gradient: &'p [f64],
 }
 
-#[derive(Clone, Copy, Default)]
-struct Line {
-    /// The largest slope among the variables that the line moves, and how far it is followed.
-    steepest: f64,
-    reach: f64,
-    /// The slope along the line: at the point, at this look, and at the look before.
-    here: f64,
-    there: f64,
-    before: f64,
-    doubtful: bool,
+/// A line through each of a vector's points.
+#[derive(Clone, Copy)]
+struct Lines<V> {
+    /// How far the line is followed.
+    reach: V,
+    /// The slope along it at the point, and at the look before this one.
+    here: V,
+    before: V,
+    /// The lanes that converged and passed every earlier line, and those yet to pass this one.
+    near: u64,
+    doubtful: u64,
 }
 
-impl Probe {
-    /// Clears `near` for each lane that fails on the line of steepest descent in these variables.
-    /// `gradient` has a row for each variable, taken at the frame's inputs.
-    #[inline(always)]
-    pub fn along(
-        &mut self,
-        variables: Range<usize>,
-        frame: &mut Frame,
-        gradient: &[f64],
-        steps: &[f64],
-        near: &mut [bool],
-    ) {
-        let (lanes, used) = (frame.lanes(), near.len());
-        let rows = variables.start * lanes..variables.end * lanes;
-        let Self { points, direction, lanes: lines } = self;
-        points.clear();
-        points.extend_from_slice(&frame.fixed()[rows.clone()]);
-        direction.resize(rows.len(), 0.0);
-        lines.clear();
-        lines.extend(near.iter().map(|&doubtful| Line { reach: 1.0, doubtful, ..Line::default() }));
+/// Changes each `Converged` to `Stalled` where the point fails on some line.
+#[inline(always)]
+pub fn probe<S: Simd, V: Vector<S>>(
+    simd: S,
+    Points { inputs, gradient }: Points,
+    statuses: &mut [i8],
+    frame: &mut Frame,
+    worker: &mut Worker,
+) -> Result<(), Cancelled> {
+    let (lanes, used, zero) = (frame.lanes(), statuses.len(), V::splat(simd, 0.0));
+    let (variables, steps) = (gradient.len() / lanes, &inputs[inputs.len() - lanes..]);
+    let mut all = Vec::with_capacity(used.div_ceil(V::LANES));
+    for statuses in statuses.chunks(V::LANES) {
+        let converged = statuses.iter().map(|&status| status == Status::Converged as i8);
+        let near = converged.rfold(0, |near, converged| near << 1 | u64::from(converged));
+        all.push(Lines { reach: zero, here: zero, before: zero, near, doubtful: 0 });
+    }
+    let mut direction = vec![0.0; gradient.len()];
 
-        let gradient = gradient[rows.clone()].chunks(lanes);
-        for (slopes, xs) in gradient.clone().zip(points.chunks(lanes)) {
-            for ((line, slope), x) in lines.iter_mut().zip(slopes).zip(xs) {
-                (line.steepest, line.reach) =
-                    (line.steepest.max(slope.abs()), line.reach.max(x.abs()));
+    let axes = (0..variables).map(|variable| variable..variable + 1);
+    for moved in axes.chain((variables > 1).then_some(0..variables)) {
+        // Where each of the variables that move is, for the lanes of one vector.
+        let places = |vector: usize| moved.clone().map(move |row| row * lanes + vector * V::LANES);
+        for (vector, lines) in all.iter_mut().enumerate() {
+            let (mut steepest, mut size, mut here) = (zero, V::splat(simd, 1.0), zero);
+            for at in places(vector) {
+                steepest = V::load(simd, &gradient[at..]).abs().greatest(steepest);
+                size = V::load(simd, &inputs[at..]).abs().greatest(size);
             }
-        }
-        for (slopes, direction) in gradient.zip(direction.chunks_mut(lanes)) {
-            for ((line, &slope), direction) in lines.iter_mut().zip(slopes).zip(direction) {
-                *direction = if slope == 0.0 { 0.0 } else { slope / line.steepest };
-                line.here += *direction * slope;
+            for at in places(vector) {
+                let slope = V::load(simd, &gradient[at..]);
+                let share = V::select(slope.eq(zero), zero, slope / steepest);
+                share.store(&mut direction[at..]);
+                here = here + share * slope;
             }
+            (lines.reach, lines.here) = (V::splat(simd, REACH) * size, here);
+            lines.doubtful = lines.near & !V::bits(here.eq(zero));
         }
-        lines.iter_mut().for_each(|line| line.doubtful &= line.here != 0.0);
 
         // The first look, downhill at full reach, settles nearly every run.
         for shift in SHARES.into_iter().flat_map(|share| [-share, share]) {
-            if !lines.iter().any(|line| line.doubtful) {
+            if all.iter().all(|lines| lines.doubtful == 0) {
                 break;
             }
-            let moved = frame.fixed()[rows.clone()].chunks_mut(lanes);
-            for ((moved, xs), direction) in
-                moved.zip(points.chunks(lanes)).zip(direction.chunks(lanes))
-            {
-                for (((moved, x), direction), line) in
-                    moved.iter_mut().zip(xs).zip(direction).zip(&*lines)
-                {
-                    *moved = x + shift * (REACH * line.reach) * direction;
+            let points = frame.fixed();
+            for (vector, lines) in all.iter().enumerate() {
+                for at in places(vector) {
+                    let way = V::splat(simd, shift) * lines.reach * V::load(simd, &direction[at..]);
+                    (V::load(simd, &inputs[at..]) + way).store(&mut points[at..]);
                 }
             }
             frame.run(used);
-            for (variable, direction) in variables.clone().zip(direction.chunks(lanes)) {
-                for ((line, slope), direction) in
-                    lines.iter_mut().zip(frame.output(1 + variable)).zip(direction)
-                {
-                    line.there += direction * slope;
+            let slopes = &frame.rows().1[lanes..];
+            for (vector, lines) in all.iter_mut().enumerate() {
+                let mut there = zero;
+                for at in places(vector) {
+                    there = there + V::load(simd, &direction[at..]) * V::load(simd, &slopes[at..]);
                 }
+                lines.weigh(simd, there, V::load(simd, &steps[vector * V::LANES..]), shift);
             }
-            let least = if shift.abs() == SHARES[2] { 0.0 } else { NOTICEABLE };
-            lines
-                .iter_mut()
-                .zip(steps)
-                .for_each(|(line, &step)| line.weigh(step, least, shift > 0.0));
+            worker.spend(frame.cost() * used)?;
         }
-        frame.fixed()[rows].copy_from_slice(points);
-        near.iter_mut().zip(&*lines).for_each(|(near, line)| *near &= !line.doubtful);
+
+        let rows = moved.start * lanes..moved.end * lanes;
+        frame.fixed()[rows.clone()].copy_from_slice(&inputs[rows]);
+        for (lines, statuses) in all.iter_mut().zip(statuses.chunks_mut(V::LANES)) {
+            lanes_in(lines.doubtful).for_each(|lane| statuses[lane] = Status::Stalled as i8);
+            lines.near &= !lines.doubtful;
+        }
     }
+    Ok(())
 }
 
-impl Line {
-    /// Weighs the look just taken; `paired` says that the one before was its mirror image.
+impl<V> Lines<V> {
+    /// Weighs the slope found at `shift`. A look uphill comes after its mirror image.
     #[inline(always)]
-    fn weigh(&mut self, step: f64, least: f64, paired: bool) {
-        let faint = (self.there != 0.0) & (step * self.there.abs() < least);
-        let there = if faint { self.here } else { self.there };
-        // A side that is NaN is outside the domain, which says nothing against a dip.
-        let steeper = |side: f64| side.is_nan() | (side >= 2.0 * self.here);
-        let dips = paired & steeper(there) & steeper(self.before);
-        self.doubtful &= !(self.here.is_finite() & ((there <= 0.0) | dips));
-        (self.before, self.there) = (there, 0.0);
+    fn weigh<S: Simd>(&mut self, simd: S, there: V, step: V, shift: f64)
+    where
+        V: Vector<S>,
+    {
+        let zero = V::splat(simd, 0.0);
+        let least = V::splat(simd, if shift.abs() == SHARES[2] { 0.0 } else { NOTICEABLE });
+        let faint = zero.lt(there.abs()) & (step * there.abs()).lt(least);
+        let there = V::select(faint, self.here, there);
+        let mut passed = V::bits(there.le(zero));
+        if shift > 0.0 {
+            // A side that is NaN is outside the domain, which says nothing against a dip.
+            let twice = self.here + self.here;
+            passed |= !(V::bits(there.lt(twice)) | V::bits(self.before.lt(twice)));
+        }
+        self.doubtful &= !(passed & V::bits(self.here.finite(simd)));
+        self.before = there;
     }
 }

@@ -3,12 +3,13 @@
 use super::Descent;
 use super::lane::{Lane, Shape};
 use super::orbit::Orbit;
-use super::scan::Watch;
+use super::scan::{Found, Stop, Watch};
 use super::verdict::{End, Judge};
 use crate::backend::Backend;
 use crate::program::ROUNDS;
 use crate::status::{INHERITED, ROUNDING, Status, size};
 use crate::sweep::{Cancelled, Log, Snapshots, Worker};
+use crate::vector::lanes_in;
 
 pub const BLOCK: u64 = ROUNDS as u64;
 /// Checkpoints come at this count and at each double of it (Brent's cycle detection).
@@ -17,120 +18,173 @@ const FIRST_CHECKPOINT: u64 = 128;
 /// have taken a run further than rounding does since the checkpoint before.
 const WANDERING: u64 = 8192;
 
-#[derive(Clone, Copy, Default)]
-pub struct Run<'a> {
-    snapshots: Snapshots<'a>,
-    /// The block that it started in.
-    began: u64,
-    checkpoint: u64,
+/// A row for each thing there is to know of the lanes' runs.
+pub struct Runs<'a> {
+    /// The desk's clock when the run started.
+    pub began: [u64; 64],
+    /// The next budget, and the cell that it fills.
+    pub budget: [u64; 64],
+    pub cell: [usize; 64],
+    /// The snapshots after that one. Empty where runs have only one.
+    pub later: Vec<Snapshots<'a>>,
 }
 
-impl<'a> Run<'a> {
+impl Runs<'_> {
+    /// Moves a run on to its next snapshot, if it has one.
     #[inline(always)]
-    pub fn new(snapshots: Snapshots<'a>, began: u64) -> Self {
-        Self { snapshots, began, checkpoint: FIRST_CHECKPOINT }
+    fn move_on(&mut self, lane: usize) -> bool {
+        let Some(later) = self.later.get_mut(lane) else { return false };
+        let Some(budget) = later.next_budget() else { return false };
+        later.take_next().each_cell(|cell| self.cell[lane] = cell);
+        self.budget[lane] = budget;
+        true
     }
+}
 
-    /// The blocks from this count until a budget or a checkpoint.
-    #[inline(always)]
-    pub fn blocks_due(&self, count: u64) -> f64 {
-        let due = self.snapshots.next_budget().unwrap_or(count).min(self.checkpoint);
-        (due - count).div_ceil(BLOCK) as i64 as f64
-    }
+/// The blocks from this count until the budget or a checkpoint.
+#[inline(always)]
+pub fn blocks_due(count: u64, budget: u64) -> f64 {
+    let checkpoint = (count + 1).next_power_of_two().max(FIRST_CHECKPOINT);
+    (budget.min(checkpoint) - count).div_ceil(BLOCK) as i64 as f64
 }
 
 /// Where runs go with their news.
 pub struct Desk<'a> {
-    /// Blocks finished.
+    /// The iterations of all the blocks finished.
     pub clock: u64,
     pub judge: Judge<'a>,
     pub log: Option<Log<'a>>,
     orbit: Orbit<'a>,
+    /// Whether every budget comes before the first checkpoint.
+    brief: bool,
 }
 
 impl<'a> Desk<'a> {
     pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
         let (judge, orbit) = (Judge::new(job, backend), Orbit::new(job.step, backend));
-        Self { clock: 0, judge, log: job.log, orbit }
+        Self { clock: 0, judge, log: job.log, orbit, brief: job.longest < FIRST_CHECKPOINT }
     }
 
-    /// Sees to a run that `scan` found, and says whether it is over.
+    /// Sees to the runs that `scan` found, and gives the lanes of those that are over.
     #[inline(always)]
     pub fn attend(
         &mut self,
-        run: &mut Run<'a>,
+        runs: &mut Runs<'a>,
+        Found { stopped, due, back }: Found,
+        rows: (&[f64], &[f64]),
+        shape: Shape,
+        watch: &mut Watch,
+        worker: &mut Worker,
+    ) -> Result<u64, Cancelled> {
+        // A run with one snapshot, and no cycle or checkpoint to think of, simply ends.
+        let spent = if self.brief { due & !back } else { 0 };
+        let mut over = if runs.later.is_empty() { stopped | spent } else { 0 };
+        let clock = self.clock;
+        let end = |lane: usize| {
+            let before = clock - runs.began[lane];
+            let (round, status) = watch.stop(lane).within(runs.budget[lane] - before);
+            (round, before + round, status)
+        };
+        self.judge.push_all(over, rows, shape, &runs.cell, end, worker)?;
+        for index in lanes_in((stopped | due | back) & !over) {
+            let lane = Lane::of(rows, index, shape);
+            let ended = self.attend_to(runs, lane, back >> index & 1 == 1, watch, worker)?;
+            over |= u64::from(ended) << index;
+        }
+        Ok(over)
+    }
+
+    /// Says whether the run is over.
+    #[inline(always)]
+    fn attend_to(
+        &mut self,
+        runs: &mut Runs<'a>,
         lane: Lane,
+        back: bool,
         watch: &mut Watch,
         worker: &mut Worker,
     ) -> Result<bool, Cancelled> {
-        let (index, before) = (lane.index, (self.clock - run.began) * BLOCK);
-        let count = before + BLOCK;
-        let Shape { lanes, variables } = lane.shape;
-        let anchor = || (0..variables).map(|j| watch.anchor[j * lanes + index]);
-        let finite = |round| lane.state(round).all(f64::is_finite);
-
-        let passed = watch.passed[index] as i32 as usize;
-        let (mut repeated, mut anchored) = (false, false);
-        let stop = if passed > 0 {
-            Some((passed, Status::Converged))
-        } else if !finite(ROUNDS) {
-            (1..=ROUNDS).find(|&round| !finite(round)).map(|round| (round, Status::Diverged))
-        } else {
-            repeated = lane.state(ROUNDS).zip(lane.state(0)).all(|(x, old)| x == old);
-            anchored = lane.state(ROUNDS).zip(anchor()).all(|(x, old)| x == old);
-            let wanders = count == run.checkpoint && count >= WANDERING && {
-                let slack = watch.tol[index].max(INHERITED * size(lane.state(ROUNDS)));
-                let near = |(x, old): (f64, f64)| (x - old).abs() <= slack.max(ROUNDING * x.abs());
-                lane.state(ROUNDS).zip(anchor()).all(near)
-                    && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near)
-            };
-            let status = if repeated || anchored { Status::Cycle } else { Status::Converged };
-            (repeated || anchored || wanders).then_some((ROUNDS, status))
-        };
-
-        let horizon = stop.map_or(count + 1, |(round, _)| before + round as u64);
-        while let Some(budget) = run.snapshots.next_budget().filter(|&budget| budget < horizon) {
-            let end = End::new(run.snapshots.take_next(), budget, Status::Exhausted);
-            self.judge.push(end, lane.state((budget - before) as usize), lane, worker)?;
+        let index = lane.index;
+        let before = self.clock - runs.began[index];
+        let (count, mut stop) = (before + BLOCK, watch.stop(index));
+        if back {
+            stop = Stop::new(ROUNDS, Status::Cycle);
+        } else if count >= WANDERING && stop.round() > BLOCK && wanders(lane, count, watch) {
+            stop = Stop::new(ROUNDS, Status::Converged);
         }
-        if run.snapshots.next_budget().is_none() {
-            return Ok(true);
-        }
-
-        let Some((round, mut status)) = stop else {
-            if count == run.checkpoint {
-                run.checkpoint *= 2;
-                lane.state(ROUNDS)
-                    .enumerate()
-                    .for_each(|(j, x)| watch.anchor[j * lanes + index] = x);
+        loop {
+            let (round, mut status) = stop.within(runs.budget[index] - before);
+            if round > BLOCK {
+                break;
             }
-            watch.countdown[index] = run.blocks_due(count);
-            return Ok(false);
-        };
-        if repeated || anchored {
-            let (exact, period) = self.orbit.measure(lane, repeated, worker)?;
-            if period > 1 {
-                while let Some(log) = self.log.as_mut().filter(|log| log.next != u64::MAX) {
-                    let x = self.orbit.after((log.next - count) % exact, worker)?;
-                    log.write(x.iter().copied());
-                    log.end_row();
-                    worker.spend(32 + x.len())?;
+            if status == Status::Cycle as i8 {
+                if self.skip_ahead(runs, lane, count, worker)? {
+                    return Ok(true);
                 }
-                while let Some(budget) = run.snapshots.next_budget() {
-                    let end = End { period, ..End::new(run.snapshots.take_next(), budget, status) };
-                    let x = self.orbit.after((budget - count) % exact, worker)?;
-                    self.judge.push(end, x.iter().copied(), lane, worker)?;
-                }
+                status = Status::Converged as i8;
+            }
+            let end = End { cell: runs.cell[index], iterations: before + round, status, period: 0 };
+            self.judge.push(end, lane.state(round as usize), lane, worker)?;
+            if let Some(&later) = runs.later.get(index).filter(|_| round == stop.round()) {
+                self.judge.repeat(later);
                 return Ok(true);
             }
-            status = Status::Converged;
+            if !runs.move_on(index) {
+                return Ok(true);
+            }
         }
-        self.judge.push(
-            End::new(run.snapshots, horizon, status),
-            lane.state(round),
-            lane,
-            worker,
-        )?;
-        Ok(true)
+        if is_checkpoint(count) {
+            let anchor = watch.anchor[index..].iter_mut().step_by(lane.shape.lanes);
+            anchor.zip(lane.state(ROUNDS)).for_each(|(to, x)| *to = x);
+            watch.anchored |= 1 << index;
+        }
+        watch.countdown[index] = blocks_due(count, runs.budget[index]);
+        Ok(false)
     }
+
+    /// Takes a run that is on a cycle to each of its budgets, unless only rounding moves it.
+    #[inline(never)]
+    fn skip_ahead(
+        &mut self,
+        runs: &mut Runs<'a>,
+        lane: Lane,
+        count: u64,
+        worker: &mut Worker,
+    ) -> Result<bool, Cancelled> {
+        let (exact, period) = self.orbit.measure(lane, worker)?;
+        if period == 1 {
+            return Ok(false);
+        }
+        while let Some(log) = self.log.as_mut().filter(|log| log.next != u64::MAX) {
+            let x = self.orbit.after((log.next - count) % exact, worker)?;
+            log.write(x.iter().copied());
+            log.end_row();
+            worker.spend(32 + x.len())?;
+        }
+        loop {
+            let (iterations, cell) = (runs.budget[lane.index], runs.cell[lane.index]);
+            let end = End { cell, iterations, status: Status::Cycle as i8, period };
+            let x = self.orbit.after((iterations - count) % exact, worker)?;
+            self.judge.push(end, x.iter().copied(), lane, worker)?;
+            if !runs.move_on(lane.index) {
+                return Ok(true);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn is_checkpoint(count: u64) -> bool {
+    count >= FIRST_CHECKPOINT && count.is_power_of_two()
+}
+
+/// Whether this is a checkpoint, and only rounding has moved the lane since the last.
+#[inline(never)]
+fn wanders(lane: Lane, count: u64, watch: &Watch) -> bool {
+    let (index, Shape { lanes, .. }) = (lane.index, lane.shape);
+    let slack = watch.tol[index].max(INHERITED * size(lane.state(ROUNDS)));
+    let near = |(x, old): (f64, f64)| (x - old).abs() <= slack.max(ROUNDING * x.abs());
+    is_checkpoint(count)
+        && lane.state(ROUNDS).zip(watch.anchor[index..].iter().step_by(lanes).copied()).all(near)
+        && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near)
 }

@@ -4,55 +4,74 @@ use fearless_simd::Simd;
 
 use super::lane::Shape;
 use crate::program::ROUNDS;
+use crate::status::Status;
 use crate::vector::{Aligned, Vector, first_lanes};
 
-/// The loop over the rounds from 1, written out: it is a large share of all the work, and the
-/// compiler does not unroll it.
-macro_rules! each_round {
-    ($r:ident => $body:block) => {
-        const _: () = assert!(ROUNDS == 16);
-        each_round!($r => $body 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
-    };
-    ($r:ident => $body:block $($round:literal)+) => {
-        $({
-            let $r: usize = $round;
-            $body
-        })+
-    };
+/// The round of a block that stops a run, and why. The bits are those of a float, so that vectors
+/// can choose among stops.
+#[derive(Clone, Copy)]
+pub struct Stop(f64);
+
+impl Stop {
+    /// Nothing stops the run in this block.
+    pub const NONE: Self = Self::new(ROUNDS + 1, Status::Exhausted);
+
+    #[inline(always)]
+    pub const fn new(round: usize, status: Status) -> Self {
+        Self(f64::from_bits((status as u64) << 8 | round as u64))
+    }
+
+    #[inline(always)]
+    pub fn round(self) -> u64 {
+        self.0.to_bits() & 0xff
+    }
+
+    /// The round and status of a run's end, if its budget has so many iterations `left`.
+    #[inline(always)]
+    pub fn within(self, left: u64) -> (u64, i8) {
+        let stop = (self.round(), (self.0.to_bits() >> 8) as i8);
+        std::hint::select_unpredictable(stop.0 <= left, stop, (left, Status::Exhausted as i8))
+    }
 }
 
 /// What `scan` keeps for each lane, as rows of floats.
 pub struct Watch {
-    lanes: usize,
     pub tol: [f64; 64],
     /// Blocks until a budget or a checkpoint is due.
     pub countdown: [f64; 64],
-    /// Set for each lane found: the first round that passed the step test, or 0 if none did.
-    pub passed: [f64; 64],
     /// For each variable, its value at the last checkpoint.
     pub anchor: Aligned,
+    /// The lanes that have had a checkpoint.
+    pub anchored: u64,
+    stops: [f64; 64],
     /// The variable that was last seen still moving, and so is worth asking first.
     witness: usize,
     /// The lanes that passed in the last block. Their neighbours are likely to be next.
     passing: u64,
 }
 
+/// Sets of lanes.
+#[derive(Default)]
+pub struct Found {
+    pub stopped: u64,
+    pub due: u64,
+    /// Those with no stop that ended the block where they began it, or at their anchor.
+    pub back: u64,
+}
+
 impl Watch {
-    pub fn new(lanes: usize, variables: usize) -> Self {
+    pub fn new(Shape { lanes, variables, .. }: Shape) -> Self {
         let anchor = Aligned::filled(lanes * variables, f64::NAN);
-        let (tol, countdown, passed) = ([0.0; 64], [0.0; 64], [0.0; 64]);
-        Self { lanes, tol, countdown, passed, anchor, witness: 0, passing: 0 }
+        let [tol, countdown, stops] = [[0.0; 64]; 3];
+        Self { tol, countdown, anchor, anchored: 0, stops, witness: 0, passing: 0 }
     }
 
-    /// For a watch of one lane: takes over a lane of another.
-    pub fn adopt(&mut self, other: &Self, lane: usize) {
-        (self.tol[0], self.countdown[0]) = (other.tol[lane], other.countdown[lane]);
-        let anchor = other.anchor[lane..].iter().step_by(other.lanes);
-        self.anchor.iter_mut().zip(anchor).for_each(|(to, &x)| *to = x);
+    /// The first round at which a lane passed the step test, or else stopped being finite.
+    #[inline(always)]
+    pub fn stop(&self, lane: usize) -> Stop {
+        Stop(self.stops[lane])
     }
 
-    /// Those of the `live` lanes that passed the step test, stopped being finite, came back to
-    /// where they began the block or to their anchor, or are due.
     #[inline(always)]
     pub fn scan<S: Simd, V: Vector<S>>(
         &mut self,
@@ -60,30 +79,63 @@ impl Watch {
         trail: &[f64],
         shape: Shape,
         live: u64,
-    ) -> u64 {
-        let Shape { lanes, variables } = shape;
-        let round = lanes * variables;
+    ) -> Found {
+        let Shape { lanes, variables, rounds } = shape;
+        let row = lanes * variables;
+        let (start, later) = trail[..(rounds + 1) * row].split_at(row);
+        let (states, end) = (|| later.chunks_exact(row), &later[later.len() - row..]);
         let was_passing = std::mem::take(&mut self.passing);
-        let mut found = 0;
+        let mut found = Found::default();
         for first in (0..lanes).step_by(V::LANES) {
             let live = (live >> first) & first_lanes(V::LANES);
             if live == 0 {
                 continue;
             }
-            let tol = V::load(simd, &self.tol[first..]);
-            let zero = V::splat(simd, 0.0);
+            macro_rules! load {
+                ($state:expr, $variable:expr) => {
+                    V::load(simd, &$state[$variable * lanes + first..])
+                };
+            }
+            macro_rules! stop {
+                ($round:expr, $status:ident) => {
+                    V::splat(simd, Stop::new($round, Status::$status).0)
+                };
+            }
+            let (tol, all) = (V::load(simd, &self.tol[first..]), V::mask(simd, true));
+
+            let (mut finite, mut repeated, mut anchored) = (all, all, all);
+            for variable in 0..variables {
+                let x = load!(end, variable);
+                finite = finite & x.finite(simd);
+                repeated = repeated & x.eq(load!(start, variable));
+                anchored = anchored & x.eq(load!(self.anchor, variable));
+            }
+            let back = (V::bits(repeated) | V::bits(anchored) & (self.anchored >> first)) & live;
+            let lost = !V::bits(finite) & live;
+
+            let mut stops = V::splat(simd, Stop::NONE.0);
+            if lost != 0 {
+                // No state is finite again, so the round is one more than those that are.
+                let mut round = stop!(1, Diverged);
+                for state in states() {
+                    let mut finite = all;
+                    for variable in 0..variables {
+                        finite = finite & load!(state, variable).finite(simd);
+                    }
+                    round = round.tally(finite);
+                }
+                stops = V::select(finite, stops, round);
+            }
 
             // A lane cannot have passed if one variable moved too far in every round.
             let (mut hopeful, mut variable) = (live, self.witness.min(variables - 1));
             let likely = variables == 1 && (was_passing >> first) & first_lanes(V::LANES) != 0;
             for _ in 0..if likely { 0 } else { variables } {
-                let path = &trail[variable * lanes + first..][..ROUNDS * round + V::LANES];
-                let (mut least, mut old) = (V::splat(simd, f64::INFINITY), V::load(simd, path));
-                each_round!(r => {
-                    let new = V::load(simd, &path[r * round..]);
+                let (mut least, mut old) = (V::splat(simd, f64::INFINITY), load!(start, variable));
+                for state in states() {
+                    let new = load!(state, variable);
                     (least, old) = ((new - old).abs().least(least), new);
-                });
-                let _ = old;
+                }
                 hopeful &= !V::bits(tol.lt(least));
                 if hopeful == 0 {
                     self.witness = variable;
@@ -91,33 +143,28 @@ impl Watch {
                 }
                 variable = if variable + 1 == variables { 0 } else { variable + 1 };
             }
-            let mut passed = zero;
+            let mut passed = 0;
             if hopeful != 0 {
-                let path = &trail[first..][..ROUNDS * round + (variables - 1) * lanes + V::LANES];
-                each_round!(back => {
-                    let (r, mut still) = (ROUNDS + 1 - back, V::mask(simd, true));
-                    for at in (0..variables).map(|variable| r * round + variable * lanes) {
-                        let change = V::load(simd, &path[at..]) - V::load(simd, &path[at - round..]);
-                        still = still & change.abs().le(tol);
+                let (mut round, mut moving) = (stop!(1, Converged), all);
+                for (new, old) in states().zip(trail.chunks_exact(row)) {
+                    let mut still = all;
+                    for variable in 0..variables {
+                        still = still & (load!(new, variable) - load!(old, variable)).abs().le(tol);
                     }
-                    passed = V::select(still, V::splat(simd, r as f64), passed);
-                });
-                self.passing |= V::bits(zero.lt(passed)) << first;
+                    moving = moving & (still ^ all);
+                    round = round.tally(moving);
+                }
+                (stops, passed) = (V::select(moving, stops, round), !V::bits(moving) & live);
+                self.passing |= passed << first;
             }
-            passed.store(&mut self.passed[first..]);
+            stops.store(&mut self.stops[first..]);
 
             let countdown = V::load(simd, &self.countdown[first..]) - V::splat(simd, 1.0);
             countdown.store(&mut self.countdown[first..]);
-            let mut quiet = zero.lt(countdown) & passed.eq(zero);
-            let (mut repeated, mut anchored) = (V::mask(simd, true), V::mask(simd, true));
-            for variable in 0..variables {
-                let at = variable * lanes + first;
-                let last = V::load(simd, &trail[ROUNDS * round + at..]);
-                quiet = quiet & last.finite(simd);
-                repeated = repeated & last.eq(V::load(simd, &trail[at..]));
-                anchored = anchored & last.eq(V::load(simd, &self.anchor[at..]));
-            }
-            found |= ((!V::bits(quiet) | V::bits(repeated) | V::bits(anchored)) & live) << first;
+            let due = V::bits(countdown.le(V::splat(simd, 0.0))) & live;
+            found.stopped |= (passed | lost) << first;
+            found.due |= due << first;
+            found.back |= (back & !(passed | lost)) << first;
         }
         found
     }

@@ -1,144 +1,195 @@
 //! Judges the points where runs ended, a frame of them at a time, and writes their cells.
 
 use super::Descent;
-use super::lane::Lane;
-use super::probe::Probe;
+use super::lane::{Lane, Shape};
+use super::probe::{Points, probe};
 use crate::backend::{Backend, dispatch};
 use crate::program::Frame;
 use crate::status::Status;
-use crate::sweep::{Cancelled, Column, Element, Snapshots, Worker};
+use crate::sweep::lanes::{collect, first_of, pair};
+use crate::sweep::{Cancelled, Cells, Column, Element, Snapshots, Worker};
+use crate::vector::Pack;
 
-/// How the loop left a run, and the cells that it is the answer for.
-pub struct End<'a> {
-    pub snapshots: Snapshots<'a>,
+/// How the loop left a run, and the cell that it is the answer for.
+pub struct End {
+    pub cell: usize,
     pub iterations: u64,
-    pub status: Status,
+    pub status: i8,
     pub period: u64,
-}
-
-impl<'a> End<'a> {
-    #[inline(always)]
-    pub fn new(snapshots: Snapshots<'a>, iterations: u64, status: Status) -> Self {
-        Self { snapshots, iterations, status, period: 0 }
-    }
 }
 
 pub struct Judge<'a> {
     job: &'a Descent<'a>,
     backend: Backend,
     frame: Frame<'a>,
-    ends: Vec<End<'a>>,
-    /// For each of the objective's inputs and then the step size, a row of the ends' values.
+    /// The ends that wait, and a row for each of their fields.
+    waiting: usize,
+    cells: Vec<usize>,
+    iterations: Vec<i64>,
+    statuses: Vec<i8>,
+    periods: Vec<i64>,
+    /// A row for each of the objective's inputs, then one for the step size.
     inputs: Vec<f64>,
-    lanes: usize,
-    /// The parameters and the step size.
-    fixed: usize,
-    /// For each end, whether it converged and has passed every probe so far.
-    near: Vec<bool>,
     /// The frame's outputs at the end points.
-    rows: Vec<f64>,
-    probe: Probe,
+    outputs: Vec<f64>,
+    /// Ends that are the answer for further cells.
+    repeats: Vec<(usize, Snapshots<'a>)>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(job: &'a Descent<'a>, backend: Backend) -> Self {
         let frame = job.objective.frame(backend, job.grid.cells() > 1);
-        let (lanes, fixed) = (frame.lanes(), job.inputs.len() - job.variables());
-        let (ends, inputs) = (Vec::with_capacity(lanes), vec![f64::NAN; job.inputs.len() * lanes]);
-        let rows = vec![0.0; frame.rows().1.len()];
+        let lanes = frame.lanes();
         Self {
             job,
             backend,
+            waiting: 0,
+            cells: vec![0; lanes],
+            iterations: vec![0; lanes],
+            statuses: vec![0; lanes],
+            periods: vec![0; lanes],
+            inputs: vec![f64::NAN; job.inputs.len() * lanes],
+            outputs: vec![0.0; frame.rows().1.len()],
+            repeats: Vec::new(),
             frame,
-            ends,
-            inputs,
-            lanes,
-            fixed,
-            near: Vec::new(),
-            rows,
-            probe: Probe::default(),
         }
     }
 
     #[inline(always)]
     pub fn push(
         &mut self,
-        end: End<'a>,
+        end: End,
         x: impl Iterator<Item = f64>,
         lane: Lane,
         worker: &mut Worker,
     ) -> Result<(), Cancelled> {
-        let (lanes, variables, at) = (self.lanes, lane.shape.variables, self.ends.len());
-        x.enumerate().for_each(|(input, x)| self.inputs[input * lanes + at] = x);
-        for input in 0..self.fixed {
-            self.inputs[(variables + input) * lanes + at] = lane.fixed(input);
+        let lanes = self.cells.len();
+        if self.waiting == lanes {
+            self.flush(worker)?;
         }
-        self.ends.push(end);
-        if self.ends.len() == lanes { self.flush(worker) } else { Ok(()) }
+        let (at, inputs) = (self.waiting, &mut self.inputs[..]);
+        for (input, x) in x.enumerate().chain((lane.shape.variables..).zip(lane.fixed())) {
+            inputs[input * lanes + at] = x;
+        }
+        (self.cells[at], self.iterations[at]) = (end.cell, end.iterations as i64);
+        self.statuses[at] = end.status;
+        self.periods[at] = end.period as i64;
+        self.waiting = at + 1;
+        Ok(())
+    }
+
+    /// `push`, a row at a time, for some lanes of a block that are not on cycles. `end` gives a
+    /// lane's round, iterations and status.
+    #[inline(always)]
+    pub fn push_all(
+        &mut self,
+        mut lanes: u64,
+        (fixed, trail): (&[f64], &[f64]),
+        shape: Shape,
+        cells: &[usize; 64],
+        end: impl Fn(usize) -> (u64, u64, i8),
+        worker: &mut Worker,
+    ) -> Result<(), Cancelled> {
+        let (room, state) = (self.cells.len(), shape.lanes * shape.variables);
+        while lanes != 0 {
+            if self.waiting == room {
+                self.flush(worker)?;
+            }
+            let (at, these) = (self.waiting, first_of(lanes, room - self.waiting));
+            (self.waiting, lanes) = (at + these.count_ones() as usize, lanes ^ these);
+            let mut places = [0; 64];
+            let ends =
+                self.iterations[at..].iter_mut().zip(&mut self.statuses[at..]).zip(&mut places);
+            pair(ends, these, |((iterations, status), place), lane| {
+                let (round, made, how) = end(lane);
+                (*iterations, *status, *place) = (made as i64, how, round as usize * state + lane);
+            });
+            collect(cells, these, &mut self.cells[at..]);
+            let (xs, others) = self.inputs.split_at_mut(shape.variables * room);
+            for variable in 0..shape.variables {
+                let to = &mut xs[variable * room..][at..self.waiting];
+                let trail = &trail[variable * shape.lanes..];
+                to.iter_mut().zip(&places).for_each(|(to, &place)| *to = trail[place]);
+            }
+            for (input, row) in fixed.chunks_exact(shape.lanes).enumerate() {
+                collect(row, these, &mut others[input * room + at..]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the last end the answer for these cells too.
+    pub fn repeat(&mut self, snapshots: Snapshots<'a>) {
+        self.repeats.push((self.waiting - 1, snapshots));
     }
 
     #[inline(never)]
     pub fn flush(&mut self, worker: &mut Worker) -> Result<(), Cancelled> {
-        let (out, variables) = (&self.job.out, self.job.variables());
-        let (lanes, used) = (self.frame.lanes(), self.ends.len());
-        let (points, steps) = self.inputs.split_at(self.inputs.len() - lanes);
-        self.frame.fixed().copy_from_slice(points);
-        if out.value.wanted()
-            || out.gradient_norm.wanted()
-            || out.status.wanted()
-            || out.period.wanted()
-        {
-            self.frame.run(used);
-            self.rows.copy_from_slice(self.frame.rows().1);
+        let Self { job, backend, frame, inputs, outputs, .. } = self;
+        let (out, variables, lanes) = (&job.out, job.variables(), frame.lanes());
+        let used = std::mem::take(&mut self.waiting);
+        let (statuses, periods) = (&mut self.statuses[..used], &mut self.periods[..used]);
+        let judged = out.status.wanted() || out.period.wanted();
+        if judged || out.value.wanted() || out.gradient_norm.wanted() {
+            frame.fixed().copy_from_slice(&inputs[..inputs.len() - lanes]);
+            frame.run(used);
+            outputs.copy_from_slice(frame.rows().1);
         }
-        self.near.clear();
-        self.near.extend(self.ends.iter().map(|end| end.status == Status::Converged));
-        let axes = (0..variables).map(|variable| variable..variable + 1);
-        for line in axes.chain((variables > 1).then_some(0..variables)) {
-            if !(out.status.wanted() && self.near.contains(&true)) {
-                break;
+        let (values, gradient) = outputs.split_at(lanes);
+        dispatch!(*backend, simd => {
+            let mut converged = false;
+            for ((status, period), value) in statuses.iter_mut().zip(&mut *periods).zip(values) {
+                *status = if value.is_finite() { *status } else { Status::Diverged as i8 };
+                *period *= i64::from(value.is_finite());
+                converged |= *status == Status::Converged as i8;
             }
-            let Self { probe, frame, rows, near, .. } = self;
-            dispatch!(self.backend, _simd => probe.along(line, frame, &rows[lanes..], steps, near));
-            worker.spend(self.frame.cost() * used)?;
-        }
-        let (values, gradient) = self.rows.split_at(lanes);
-        for ((end, value), near) in self.ends.iter_mut().zip(values).zip(&self.near) {
-            if !value.is_finite() {
-                (end.status, end.period) = (Status::Diverged, 0);
-            } else if end.status == Status::Converged && !near {
-                end.status = Status::Stalled;
+            let points = Points { inputs, gradient };
+            match lanes {
+                _ if !(converged && out.status.wanted()) => Ok(()),
+                1 => probe::<_, f64>(simd, points, statuses, frame, worker),
+                _ => probe::<_, Pack<_, 1>>(simd, points, statuses, frame, worker),
             }
-        }
+        })?;
 
-        let ends = &self.ends[..];
-        for (variable, xs) in points.chunks(lanes).take(variables).enumerate() {
-            write(&out.x, ends, [variables, variable], |lane| xs[lane]);
+        let to = Answers { cells: Cells::new(&self.cells[..used]), repeats: &self.repeats };
+        for (variable, xs) in inputs.chunks(lanes).take(variables).enumerate() {
+            to.write(&out.x, [variables, variable], xs);
         }
-        write(&out.value, ends, [1, 0], |lane| values[lane]);
-        write(&out.gradient_norm, ends, [1, 0], |lane| match variables {
-            1 => gradient[lane].abs(),
-            _ => norm((0..variables).map(|row| gradient[row * lanes + lane])),
-        });
-        write(&out.iterations, ends, [1, 0], |lane| ends[lane].iterations as i64);
-        write(&out.status, ends, [1, 0], |lane| ends[lane].status as i8);
-        write(&out.period, ends, [1, 0], |lane| ends[lane].period as i64);
-        self.ends.clear();
-        worker.spend(self.frame.cost() * used)
+        to.write(&out.value, [1, 0], values);
+        if out.gradient_norm.wanted() {
+            let (norms, gradient) = outputs.split_at_mut(lanes);
+            if variables == 1 {
+                norms.iter_mut().zip(gradient).for_each(|(norm, slope)| *norm = slope.abs());
+            } else {
+                for (end, to) in norms[..used].iter_mut().enumerate() {
+                    *to = norm((0..variables).map(|row| gradient[row * lanes + end]));
+                }
+            }
+            to.write(&out.gradient_norm, [1, 0], norms);
+        }
+        to.write(&out.iterations, [1, 0], &self.iterations);
+        to.write(&out.status, [1, 0], statuses);
+        to.write(&out.period, [1, 0], periods);
+        periods.fill(0);
+        self.repeats.clear();
+        worker.spend(frame.cost() * used)
     }
 }
 
-/// Fills one entry of a field that has `entries` for each cell.
-#[inline(always)]
-fn write<T: Element>(
-    column: &Column<T>,
-    ends: &[End],
-    [entries, entry]: [usize; 2],
-    value: impl Fn(usize) -> T,
-) {
-    for (lane, end) in ends.iter().enumerate().take_while(|_| column.wanted()) {
-        let value = value(lane);
-        end.snapshots.each_cell(|cell| column.set(cell * entries + entry, value));
+/// The cells that some ends are the answer for.
+struct Answers<'c> {
+    cells: Cells<'c>,
+    repeats: &'c [(usize, Snapshots<'c>)],
+}
+
+impl Answers<'_> {
+    /// Fills one entry of a field that has `entries` for each cell.
+    #[inline(always)]
+    fn write<T: Element>(&self, column: &Column<T>, [entries, entry]: [usize; 2], values: &[T]) {
+        column.scatter(self.cells, [entries, entry], values);
+        for &(end, snapshots) in self.repeats.iter().take_while(|_| column.wanted()) {
+            snapshots.each_cell(|cell| column.set(cell * entries + entry, values[end]));
+        }
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::tape::{HUGE, Node, Op, Tape};
-use super::{Layout, ROUNDS, angle};
+use super::{Layout, angle};
 use crate::backend::{Backend, dispatch};
 use crate::vector::Aligned;
 
@@ -81,27 +81,35 @@ impl Interpreter {
         backend: Backend,
         layout: Layout,
         frame: &mut [f64],
-        used: usize,
+        [used, rounds]: [usize; 2],
         memory: &mut [f64],
     ) {
         // Each arm is compiled with its constants.
         match layout.lanes {
-            1 => self.run_on(Layout { lanes: 1, ..layout }, frame, 1, memory),
+            1 => self.run_on(Layout { lanes: 1, ..layout }, frame, [1, rounds], memory),
             BLOCK if used > BLOCK / 2 => dispatch!(backend, _simd => {
-                self.run_on(Layout { lanes: BLOCK, ..layout }, frame, BLOCK, memory)
+                self.run_on(Layout { lanes: BLOCK, ..layout }, frame, [BLOCK, rounds], memory)
             }),
-            8.. if used <= 8 => dispatch!(backend, _simd => self.run_on(layout, frame, 8, memory)),
-            _ => dispatch!(backend, _simd => self.run_on(layout, frame, used, memory)),
+            8.. if used <= 8 => {
+                dispatch!(backend, _simd => self.run_on(layout, frame, [8, rounds], memory))
+            }
+            _ => dispatch!(backend, _simd => self.run_on(layout, frame, [used, rounds], memory)),
         }
     }
 
     #[inline(always)]
-    fn run_on(&self, layout: Layout, frame: &mut [f64], used: usize, memory: &mut [f64]) {
+    fn run_on(
+        &self,
+        layout: Layout,
+        frame: &mut [f64],
+        [used, rounds]: [usize; 2],
+        memory: &mut [f64],
+    ) {
         let Layout { lanes, carried, .. } = layout;
         for input in carried..self.inputs {
             memory[input * lanes..][..used].copy_from_slice(&frame[layout.input(input)..][..used]);
         }
-        for round in 0..if carried == 0 { 1 } else { ROUNDS } {
+        for round in 0..rounds {
             for input in 0..carried {
                 let from = &frame[layout.state(round, input)..][..used];
                 memory[input * lanes..][..used].copy_from_slice(from);

@@ -23,7 +23,7 @@ pub use tape::{Op, Tape};
 use crate::backend::Backend;
 use crate::vector::Aligned;
 
-/// The rounds that a recurrence makes in one call.
+/// The most rounds that a recurrence makes in one call.
 pub const ROUNDS: usize = 16;
 
 /// Floats that stay in a first-level cache with room to spare.
@@ -143,6 +143,11 @@ impl Frame<'_> {
         self.form.layout.lanes
     }
 
+    /// Lanes are run this many at a time.
+    pub fn stride(&self) -> usize {
+        self.form.native.as_ref().map_or(self.lanes().min(8), Native::stride)
+    }
+
     /// Operations in one round of one lane.
     pub fn cost(&self) -> usize {
         self.program.tape.nodes.len()
@@ -191,14 +196,20 @@ impl Frame<'_> {
         &self.memory[layout.output(0, output)..][..layout.lanes]
     }
 
-    /// Runs at least the first `used` lanes: once for a map, `ROUNDS` times for a recurrence.
+    /// Runs a map on at least the first `used` lanes.
     #[inline(always)]
     pub fn run(&mut self, used: usize) {
+        self.iterate(used, 1);
+    }
+
+    /// Makes up to `ROUNDS` rounds of a recurrence on at least the first `used` lanes.
+    #[inline(always)]
+    pub fn iterate(&mut self, used: usize, rounds: usize) {
         let Form { layout, ref native } = *self.form;
-        if !native.as_ref().is_some_and(|native| native.run(&mut self.memory, used)) {
+        if !native.as_ref().is_some_and(|native| native.run(&mut self.memory, used, rounds)) {
             let interpreter = self.program.interpreter();
             let slots = self.slots.get_or_insert_with(|| interpreter.memory(layout.lanes));
-            interpreter.run(self.backend, layout, &mut self.memory, used, slots);
+            interpreter.run(self.backend, layout, &mut self.memory, [used, rounds], slots);
         }
     }
 }

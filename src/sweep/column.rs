@@ -58,4 +58,38 @@ impl<'a, T: Element> Column<'a, T> {
             value.store(place);
         }
     }
+
+    /// Sets one entry of each of these cells, for a field that has `entries` in a cell.
+    #[inline(always)]
+    pub fn scatter(&self, cells: Cells, [entries, entry]: [usize; 2], values: &[T]) {
+        if !self.wanted() {
+            return;
+        }
+        let (places, Cells { numbers, adjacent }) = (&self.0[entry..], cells);
+        if adjacent && entries == 1 {
+            let places = &places[numbers[0]..][..numbers.len()];
+            places.iter().zip(values).for_each(|(place, value)| value.store(place));
+        } else {
+            numbers
+                .iter()
+                .zip(values)
+                .for_each(|(cell, value)| value.store(&places[cell * entries]));
+        }
+    }
+}
+
+/// The cells that some runs are to fill.
+#[derive(Clone, Copy)]
+pub struct Cells<'c> {
+    numbers: &'c [usize],
+    adjacent: bool,
+}
+
+impl<'c> Cells<'c> {
+    #[inline(always)]
+    pub fn new(numbers: &'c [usize]) -> Self {
+        let steps = numbers.iter().zip(numbers.iter().skip(1));
+        let gaps = steps.fold(0, |gaps, (cell, next)| gaps | (cell + 1) ^ next);
+        Self { numbers, adjacent: gaps == 0 && !numbers.is_empty() }
+    }
 }

@@ -3,8 +3,6 @@
 //! A run is a point of the grid's axes, leaving out those that only move the budget. Each budget
 //! is a snapshot of the run, and fills one cell. A single call is the grid with no axes.
 
-use super::threads::Worker;
-
 /// The values of one argument: an array whose leading dimensions are the grid's, or 1 where the
 /// argument does not move. Whatever follows them is one run's item.
 #[derive(Clone, Copy)]
@@ -12,7 +10,7 @@ pub struct Argument<'a, T> {
     values: &'a [T],
     /// The length of an item.
     pub size: usize,
-    track: usize,
+    pub(super) track: usize,
 }
 
 impl<'a, T> Argument<'a, T> {
@@ -35,17 +33,17 @@ impl<'a, T> Argument<'a, T> {
 }
 
 pub struct Grid<'a> {
-    shape: &'a [usize],
+    pub(super) shape: &'a [usize],
     /// For each track, how far its offset moves along each axis. Track 0 stays put, track 1 is
     /// the cell, and each argument that moves has its own.
-    strides: Vec<usize>,
-    tracks: usize,
+    pub(super) strides: Vec<usize>,
+    pub(super) tracks: usize,
     /// What each snapshot adds to its run's cell number.
-    places: &'a [usize],
+    pub places: &'a [usize],
 }
 
 const FIXED: usize = 0;
-const CELL: usize = 1;
+pub(super) const CELL: usize = 1;
 
 impl<'a> Grid<'a> {
     pub fn new(shape: &'a [usize], cell_strides: &[usize], places: &'a [usize]) -> Self {
@@ -88,7 +86,12 @@ pub struct Snapshots<'a> {
     cell: usize,
 }
 
-impl Snapshots<'_> {
+impl<'a> Snapshots<'a> {
+    #[inline(always)]
+    pub fn new(budgets: &'a [i64], places: &'a [usize], cell: usize) -> Self {
+        Self { budgets, places, cell }
+    }
+
     #[inline(always)]
     pub fn next_budget(&self) -> Option<u64> {
         self.budgets.first().map(|&budget| budget as u64)
@@ -108,94 +111,5 @@ impl Snapshots<'_> {
             [only] => visit(self.cell + only),
             places => places.iter().for_each(|place| visit(self.cell + place)),
         }
-    }
-}
-
-/// One thread's walk over the runs that it claims.
-pub struct Cursor<'a> {
-    grid: &'a Grid<'a>,
-    /// Runs left in the claim, and of those, how many lie along the last axis.
-    left: usize,
-    straight: usize,
-    /// The run after those that lie straight ahead.
-    run: usize,
-    /// For each track, its offset and its stride along the last axis.
-    tracks: Vec<(usize, usize)>,
-}
-
-impl<'a> Cursor<'a> {
-    pub fn new(grid: &'a Grid<'a>) -> Self {
-        Self { grid, left: 0, straight: 0, run: 0, tracks: vec![(0, 0); grid.tracks] }
-    }
-
-    /// A cursor that stands on this run.
-    pub fn at(grid: &'a Grid<'a>, run: usize) -> Self {
-        let mut cursor = Self { run, left: 1, ..Self::new(grid) };
-        cursor.seek();
-        cursor
-    }
-
-    /// The number of the current run.
-    pub fn run(&self) -> usize {
-        self.run - self.straight - 1
-    }
-
-    /// Moves to another run, if any is left.
-    #[inline(always)]
-    pub fn advance(&mut self, worker: &mut Worker) -> bool {
-        if self.straight == 0 {
-            return self.turn(worker);
-        }
-        self.straight -= 1;
-        for (offset, stride) in &mut self.tracks[CELL..] {
-            *offset += *stride;
-        }
-        true
-    }
-
-    fn turn(&mut self, worker: &mut Worker) -> bool {
-        if self.left == 0 {
-            let Some(claim) = worker.claim() else { return false };
-            (self.run, self.left) = (claim.start, claim.len());
-        }
-        self.seek();
-        true
-    }
-
-    fn seek(&mut self) {
-        let shape = self.grid.shape;
-        self.tracks.fill((0, 0));
-        let (mut rest, mut stretch) = (self.run, 1);
-        for (axis, &length) in shape.iter().enumerate().rev() {
-            let index = rest % length;
-            rest /= length;
-            for (track, (offset, last)) in self.tracks.iter_mut().enumerate() {
-                let stride = self.grid.strides[track * shape.len() + axis];
-                *offset += index * stride;
-                if axis == shape.len() - 1 {
-                    (*last, stretch) = (stride, self.left.min(length - index));
-                }
-            }
-        }
-        self.run += stretch;
-        self.left -= stretch;
-        self.straight = stretch - 1;
-    }
-
-    #[inline(always)]
-    pub fn item<T>(&self, argument: &Argument<'a, T>) -> &'a [T] {
-        &argument.values[self.tracks[argument.track].0..][..argument.size]
-    }
-
-    #[inline(always)]
-    pub fn value<T: Copy>(&self, argument: &Argument<'a, T>) -> T {
-        argument.values[self.tracks[argument.track].0]
-    }
-
-    /// The run's snapshots, given the argument whose items are its budgets in rising order.
-    #[inline(always)]
-    pub fn snapshots(&self, budgets: &Argument<'a, i64>) -> Snapshots<'a> {
-        let cell = self.tracks[CELL].0;
-        Snapshots { budgets: self.item(budgets), places: self.grid.places, cell }
     }
 }

@@ -14,11 +14,15 @@ impl Native {
         match *self {}
     }
 
+    pub fn stride(&self) -> usize {
+        match *self {}
+    }
+
     pub fn worth(&self) -> usize {
         match *self {}
     }
 
-    pub fn run(&self, _: &mut [f64], _: usize) -> bool {
+    pub fn run(&self, _: &mut [f64], _: usize, _: usize) -> bool {
         match *self {}
     }
 }

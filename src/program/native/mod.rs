@@ -43,7 +43,7 @@ pub struct Native {
     pages: Mmap,
     entry: usize,
     layout: Layout,
-    /// Lanes in one round of a map.
+    /// Lanes in one round.
     stride: usize,
     spill_len: usize,
     worth: usize,
@@ -60,10 +60,11 @@ impl Native {
         let target = x86::target(backend, wide)?;
         let schedule = Schedule::new(tape, target, layout.carried);
         let stride = schedule.vectors * target.width;
-        let lanes = if wide && layout.carried == 0 {
-            (CACHED / layout.len()).min(256).next_multiple_of(stride).max(stride)
-        } else {
-            stride
+        let lanes = match (wide, layout.carried) {
+            (false, _) => 1,
+            (true, 0) => (CACHED / layout.len()).clamp(1, 256).next_multiple_of(stride),
+            (true, _) if 64 * layout.len() <= CACHED => 64,
+            (true, _) => stride,
         };
         let shaped = Layout { lanes, ..*layout };
         let advance = if shaped.carried == 0 { [stride; 2] } else { [0, shaped.carried * lanes] };
@@ -95,29 +96,32 @@ impl Native {
         self.spill_len
     }
 
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
     pub fn worth(&self) -> usize {
         self.worth
     }
 
     /// Says whether it finished; it does not if it meets a huge angle.
     #[inline(always)]
-    pub fn run(&self, memory: &mut [f64], used: usize) -> bool {
-        let layout = self.layout;
+    pub fn run(&self, memory: &mut [f64], used: usize, rounds: usize) -> bool {
+        let Self { layout, stride, .. } = *self;
         assert!(memory.len() == layout.len() + self.spill_len && used <= layout.lanes);
-        let rounds = match layout.carried {
-            0 if used <= self.stride => 1,
-            0 => used.div_ceil(self.stride),
-            _ => ROUNDS,
-        };
+        assert!((1..=ROUNDS).contains(&rounds));
+        let strides = if used <= stride { 1 } else { used.div_ceil(stride) };
+        let (calls, rounds) = if layout.carried == 0 { (1, strides) } else { (strides, rounds) };
         let (frame, pages) = (memory.as_mut_ptr(), self.pages.as_ptr());
         // SAFETY: `emit` wrote a function of this type at `entry`, for a back end that the CPU
         // has. It touches only the places that `Schedule::plan` took from this layout, moved on
-        // by at least one and at most `lanes / stride` or `ROUNDS` rounds, and the spills and
-        // constants that were counted for it. The assertion shows that `memory` holds them all.
-        unsafe {
+        // by fewer than `lanes / stride` strides and `ROUNDS` rounds, and the spills and
+        // constants that were counted for it. The assertions show that `memory` holds them all.
+        (0..calls).all(|call| unsafe {
             let code = std::mem::transmute::<*const u8, x86::Entry>(pages.add(self.entry));
-            code(frame, frame.add(layout.state(0, 0)), frame.add(layout.len()), pages, rounds)
-        }
+            let (fixed, spills) = (frame.add(call * stride), frame.add(layout.len()));
+            code(fixed, fixed.add(layout.state(0, 0)), spills, pages, rounds)
+        })
     }
 }
 
