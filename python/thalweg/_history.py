@@ -1,6 +1,5 @@
 """A run's history: named columns that print as a table."""
 
-import html
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -111,6 +110,8 @@ class History:
         return _aligned(self._cells(whole=False))
 
     def _repr_html_(self) -> str:
+        import html
+
         def line(tag: str, cells: list[str]) -> str:
             return f"<tr>{''.join(f'<{tag}>{html.escape(cell)}</{tag}>' for cell in cells)}</tr>"
 

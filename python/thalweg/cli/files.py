@@ -21,6 +21,10 @@ def _draft(path: str) -> Iterator[tuple[Path, Path]]:
         raise click.ClickException(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def suffix(path: str) -> str:
+    return Path(path).suffix.lower()
+
+
 def check(path: str, source: str | None) -> None:
     """Fail now if `path` cannot be replaced, or is the `source` of the data."""
     with _draft(path) as (draft, real):

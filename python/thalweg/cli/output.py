@@ -4,12 +4,11 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
-from thalweg.cli import files, formats
+from thalweg.cli import formats
 from thalweg.cli.formats import Columns
 from thalweg.cli.messages import in_options
 
@@ -61,7 +60,9 @@ class Output:
             ("--out", self.out, [".csv"]),
         ):
             if path is not None and (option, path) != ("--out", "-"):
-                if Path(path).suffix.lower() not in kinds:
+                from thalweg.cli import files  # Its libraries take longer to load than most runs.
+
+                if files.suffix(path) not in kinds:
                     raise click.UsageError(f"the file for {option} must end in {', '.join(kinds)}")
                 files.check(path, source)
         return self
@@ -69,6 +70,8 @@ class Output:
     def deliver(self, report: Report) -> None:
         # Files come first, so that they are written even if nobody reads to the end of the rest.
         if self.out and self.out != "-":
+            from thalweg.cli import files
+
             with (
                 files.replacing(self.out) as draft,
                 draft.open("w", encoding="utf-8", newline="") as stream,
@@ -103,9 +106,10 @@ def _draw(report: Report, path: str) -> None:
     from matplotlib.figure import Figure
 
     from thalweg import plot
+    from thalweg.cli import files
 
     # The shape and pixels of a slide, less whatever margin the picture does not fill.
     figure = Figure(figsize=(10, 5.625), dpi=192, layout="constrained")
     report.draw(plot, figure.add_subplot())
     with files.replacing(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), bbox_inches="tight")
+        figure.savefig(draft, format=files.suffix(path)[1:], bbox_inches="tight")

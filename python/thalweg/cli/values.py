@@ -10,7 +10,6 @@ import numpy as np
 import thalweg as tw
 
 _LONGEST_RANGE = 10**7
-_AXIS = type(tw.over([0]))
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -112,7 +111,7 @@ def count_ranges(values: Iterable[Any]) -> int:
     for value in values:
         if isinstance(value, dict | list):
             count += count_ranges(value.values() if isinstance(value, dict) else value)
-        count += isinstance(value, _AXIS)
+        count += hasattr(value, "shape")  # No other option has one.
     return count
 
 

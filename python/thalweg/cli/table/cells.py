@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from functools import lru_cache
 
 #: Typographic minus signs, and the full-width forms of ASCII.
 _PLAIN = str.maketrans("\u2212\u2013", "--") | {c + 0xFEE0: c for c in range(0x21, 0x7F)}
@@ -37,6 +38,7 @@ def number(cell: str, mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
+@lru_cache(2**13)  # Finding the layout asks about each cell of its sample several times.
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number with either decimal mark."""
     return number(cell, ".") is not None or number(cell, ",") is not None
