@@ -3,7 +3,6 @@
 Arrays that come out may be the caller's own, so nothing downstream writes to them.
 """
 
-import math
 import sys
 from collections.abc import Callable, Sequence
 from numbers import Number
@@ -17,6 +16,7 @@ Integers = NDArray[np.int64]
 Array = TypeVar("Array", bound=NDArray[Any])
 
 MAX_COUNT = 2**63 - 1
+_PLAIN = (float, int)
 
 
 def refuse(name: str, array: NDArray[Any], bad: NDArray[np.bool_], need: str) -> NoReturn:
@@ -71,20 +71,24 @@ def _cell_by_cell(name: str, cells: NDArray[Any]) -> Floats:
     return array
 
 
+def all_finite(array: NDArray[Any]) -> bool:
+    """On a few cells, counting takes a third as long as `all` does."""
+    return int(np.count_nonzero(np.isfinite(array))) == array.size
+
+
 def finite(name: str, value: Any) -> Floats:
     """`value` as `floats` gives it, with every cell finite."""
     array = floats(name, value)
-    good = np.isfinite(array)
-    if np.count_nonzero(good) != good.size:
-        refuse(name, array, ~good, "finite")
+    if not all_finite(array):
+        refuse(name, array, ~np.isfinite(array), "finite")
     return array
 
 
 def positive(name: str, value: Any, *, or_zero: bool = False) -> Floats:
     """`value` as `finite` gives it, with every cell above (or at) zero."""
     array = finite(name, value)
-    bad = array < 0 if or_zero else array <= 0
-    if bad.any():
+    bad = array < 0.0 if or_zero else array <= 0.0
+    if np.count_nonzero(bad):
         refuse(name, array, bad, "zero or more" if or_zero else "positive")
     return array
 
@@ -99,7 +103,7 @@ def counts(name: str, value: Any, *, least: int = 0) -> Integers:
     else:
         real = floats(name, value)
         bad = ~((real >= least) & (real < 2.0**63) & (real == np.floor(real)))
-    if bad.any():
+    if np.count_nonzero(bad):
         refuse(name, array, bad, f"a whole number from {least} to 2**63 - 1")
     return np.asarray(array, np.int64, order="C")
 
@@ -118,15 +122,15 @@ def _single(name: str, array: NDArray[Any]) -> Any:
 
 def number(name: str, value: Any) -> float:
     """One finite float."""
-    if type(value) in (float, int) and -1e300 < value < 1e300:
+    if type(value) in _PLAIN and -1e300 < value < 1e300:
         return float(value)
     return float(_single(name, finite(name, value)))
 
 
 def magnitude(name: str, value: Any, *, or_zero: bool = False) -> float:
     """One finite float above (or at) zero."""
-    if type(value) is float and (0 < value < math.inf or (or_zero and value == 0)):
-        return value
+    if type(value) in _PLAIN and (0.0 < value < 1e300 or (or_zero and value == 0.0)):
+        return float(value)
     return float(_single(name, positive(name, value, or_zero=or_zero)))
 
 
@@ -189,7 +193,7 @@ def frozen(array: Array) -> Array:
 
 def point(name: str, value: Any) -> tuple[list[Any], int | None]:
     """A point's parts, here only one, and its number of coordinates (None for a bare number)."""
-    if type(value) in (float, int):
+    if type(value) in _PLAIN:
         return [number(name, value)], None
     array = finite(name, value)
     if array.ndim > 1 or array.size == 0:

@@ -137,7 +137,7 @@ class Model(Result):
         """
         rows = _gate.new_rows(X, len(self.weights), check=False)
         sums = _core.sums(rows, self.weights.tolist())[:, 0]
-        if not np.isfinite(sums).all():  # A bad cell always shows in its row's sum.
+        if not _gate.all_finite(sums):  # A bad cell always shows in its row's sum.
             _gate.finite("X", X)
         with np.errstate(all="ignore"):
             sums += self.bias

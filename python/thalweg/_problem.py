@@ -1,7 +1,7 @@
 """What an algorithm provides so that single calls, sweeps and stores all work for it."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,8 +18,8 @@ STATUSES = tuple(Status)
 class Target(NamedTuple):
     """The runs that the core is to make, and the arrays to fill. See `src/sweep/grid.rs`."""
 
-    shape: tuple[int, ...]
-    cell_strides: tuple[int, ...]
+    shape: Sequence[int]
+    cell_strides: Sequence[int]
     places: NDArray[np.uintp]
     fields: dict[str, NDArray[Any]]
     threads: int | None = 1
@@ -56,6 +56,11 @@ class Problem:
     #: `pose(gate, *arguments)` checks the public function's arguments. `gate` is `thalweg._gate`,
     #: or the sweeps' gate, which lets axes through.
     pose: ClassVar[Callable[..., Self]]
+
+    @classmethod
+    def names(cls) -> tuple[str, ...]:
+        """The names of the values, in order."""
+        return cls.__match_args__
 
     def vector_shape(self) -> tuple[int, ...]:
         """The shape of one cell of the vector field."""
@@ -122,6 +127,13 @@ class Result:
     status: Status
     iterations: int
     period: int
+
+    @classmethod
+    def _of(cls, **fields: Any) -> Self:
+        """As `cls(**fields)`, which sets each field apart and so costs as much as a short run."""
+        self = object.__new__(cls)
+        object.__setattr__(self, "__dict__", fields)
+        return self
 
     def _summary(self, title: str, **lines: object) -> str:
         ending = f"{self.status.name} after {counted(self.iterations)}"

@@ -1,9 +1,11 @@
 """The functions that can be swept."""
 
 import inspect
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any
+
+import numpy as np
 
 from thalweg._descent import Descent, descend
 from thalweg._neuron import Neuron, neuron
@@ -21,10 +23,31 @@ class Algorithm:
         self.name = "reference." * self.in_python + kind.NAME
         self.pose: Callable[..., Problem] = (twin or kind).pose
         self.run: Callable[[Any, int], Any] = (twin or kind).run
+        #: Gives all that a problem holds, in the order that makes one.
+        self.values = attrgetter(*kind.names())
+        #: The type of each field that a sweep can keep.
+        self.dtypes = {name: np.dtype(t) for name, t in {**kind.FIELDS, "kind": np.int8}.items()}
+        #: Names that an axis cannot have.
+        self.reserved = {*self.dtypes, *kind.VECTOR}
 
-    @cached_property
-    def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        parameters = inspect.signature(function).parameters.values()
+        self._defaults = {p.name: p.default for p in parameters}
+        self._positional = [p.name for p in parameters if p.kind is not p.KEYWORD_ONLY]
+        self._required = {p.name for p in parameters if p.default is p.empty}
+        #: The arguments that the problem holds, in the order that their axes take.
+        self.arguments = [name for name in self._defaults if name in kind.names()]
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """Every argument of a call, in order. `inspect` is slow, so it only words the errors."""
+        given = dict(zip(self._positional, args, strict=False), **kwargs)
+        whole = self._defaults | given
+        spare = len(given) < len(args) + len(kwargs) or len(whole) > len(self._defaults)
+        if spare or not self._required <= given.keys():
+            try:
+                inspect.signature(self.function).bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{self.name}: {error}") from None
+        return whole
 
     def __reduce__(self) -> tuple[Any, ...]:
         return named, (self.name,)

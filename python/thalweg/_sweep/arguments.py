@@ -16,7 +16,6 @@ from thalweg._function import Objective
 from thalweg._problem import Problem
 from thalweg._sweep.axis import Axis
 from thalweg._sweep.compute import Arrays
-from thalweg._sweep.plan import names_in
 
 _PLAIN = (type(None), bool, int, float, str)
 
@@ -39,7 +38,7 @@ def encode(problem: Problem) -> tuple[dict[str, Any], Arrays]:
         arrays[name] = value
         return {"array": name, "sha256": _digest(value)}
 
-    return {name: describe(name, getattr(problem, name)) for name in names_in(problem)}, arrays
+    return {name: describe(name, getattr(problem, name)) for name in problem.names()}, arrays
 
 
 def decode(

@@ -75,7 +75,7 @@ class AxisGate:
 
     @classmethod
     def point(cls, name: str, value: Any) -> tuple[list[Any], int | None]:
-        if isinstance(value, list | tuple) and any(isinstance(part, Axis) for part in value):
+        if isinstance(value, list | tuple) and Axis in map(type, value):
             return [cls.number(f"{name}[{i}]", part) for i, part in enumerate(value)], len(value)
         if not isinstance(value, Axis):
             return gate.point(name, value)

@@ -50,7 +50,7 @@ def cells_in(box: Slices) -> int:
 
 def for_storing(plan: Plan, fields: Sequence[str]) -> Chunks:
     """Chunks for fields that are computed already."""
-    return _cut(plan, CHUNK_BYTES // _cell_bytes(plan, fields))
+    return _cut(plan, CHUNK_BYTES // plan.cell_bytes(fields))
 
 
 def for_computing(plan: Plan, fields: Sequence[str], threads: int, workers: int | None) -> Chunks:
@@ -66,14 +66,9 @@ def for_computing(plan: Plan, fields: Sequence[str], threads: int, workers: int 
         fewest = max(lanes, threads * min(_REFILLED, _LONG // work))
     if workers is not None:  # Idle workers cost more than idle lanes.
         fewest = min(fewest, max(lanes, runs // (4 * workers)), -(-runs // workers))
-    fit = CHUNK_BYTES // _cell_bytes(plan, fields)
+    fit = CHUNK_BYTES // plan.cell_bytes(fields)
     room = max(fit, min(lanes * snapshots, 4 * fit))
     return _cut(plan, min(max(fewest, runs // count) * snapshots, room))
-
-
-def _cell_bytes(plan: Plan, fields: Sequence[str]) -> int:
-    layouts = map(plan.field_layout, fields)
-    return sum(math.prod(shape[len(plan.dims) :]) * dtype.itemsize for shape, dtype in layouts)
 
 
 def _cut(plan: Plan, cells: int) -> Chunks:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._descent import Descent
-from thalweg._memory import ensure_room
+from thalweg._gate import frozen
+from thalweg._memory import ensure_room, expect
 from thalweg._problem import Target
 from thalweg._status import Kind, Status
 from thalweg._sweep.plan import Plan, boxes
@@ -19,30 +20,21 @@ Report = Callable[[int], object]
 
 #: Coordinates that are held at a time only to find kinds.
 _SCRATCH = 2**20
-#: Fields of so many bytes in all share one block, which NumPy then backs with huge pages. For short
-#: runs, faulting in small pages is a fifth of the time.
-_ONE_BLOCK = (2**22, 2**25)
+#: The places of a run that has one snapshot.
+_ALONE = frozen(np.zeros(1, np.uintp))
 
 
 def allocate(plan: Plan, fields: Sequence[str]) -> Arrays:
     """Arrays for the fields, or a `MemoryError` before any is made."""
-    layouts = {name: plan.field_layout(name) for name in fields}
-    sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in layouts.values()]
-    total = sum(sizes)
+    cells = math.prod(plan.shape)
+    total = cells * plan.cell_bytes(fields)
     ensure_room(
         total,
-        f"the fields of {math.prod(plan.shape):,} cells",
+        f"the fields of {cells:,} cells",
         "keep fewer with fields=(...), or write them to disk with store=path",
     )
-    if not _ONE_BLOCK[0] <= total <= _ONE_BLOCK[1]:
-        return {name: np.empty(*layout) for name, layout in layouts.items()}
-    block, starts = np.empty(total + 64 * len(sizes), np.uint8), [0]
-    for size in sizes:
-        starts.append(starts[-1] + size + -size % 64)
-    return {
-        name: np.ndarray(*layout, block, start)
-        for (name, layout), start in zip(layouts.items(), starts, strict=False)
-    }
+    expect(total)
+    return {name: np.empty(*plan.field_layout(name)) for name in fields}
 
 
 def compute(
@@ -86,30 +78,24 @@ def _kind_boxes(plan: Plan) -> list[tuple[slice, ...]]:
 
 
 def _fill(plan: Plan, arrays: Arrays, threads: int | None, report: Report | None) -> None:
-    strides = {dim: math.prod(plan.shape[i + 1 :]) for i, dim in enumerate(plan.dims)}
-    lengths = dict(zip(plan.dims, plan.shape, strict=True))
-    snapshot_dims = plan.snapshot_dims
-    run_dims = [dim for dim in plan.dims if dim not in snapshot_dims]
+    dims, shape, strides = list(plan.dims), list(plan.shape), []
+    for after in range(1, len(shape) + 1):
+        strides.append(math.prod(shape[after:]))
+    # The axes of snapshots leave the grid of runs, and become places to write from each run's cell.
+    places, snapshot_dims = _ALONE, plan.snapshot_dims
+    for dim in snapshot_dims:
+        del dims[at := dims.index(dim)]
+        places = np.add.outer(places, np.arange(shape.pop(at), dtype=np.uintp) * strides.pop(at))
 
-    problem = plan.spread(run_dims)
-    places = np.zeros(1, np.uintp)
+    problem = plan.spread(dims)
     if snapshot_dims:
-        for dim in snapshot_dims:
-            places = np.add.outer(places, np.arange(lengths[dim], dtype=np.uintp) * strides[dim])
         budgets = plan.spread(snapshot_dims).budget().ravel()
         order = budgets.argsort()
-        budgets, places = budgets[order].reshape(*[1] * len(run_dims), -1), places.ravel()[order]
+        budgets, places = budgets[order].reshape(*[1] * len(dims), -1), places.ravel()[order]
     else:
         budgets = problem.budget()
-    target = Target(
-        tuple(lengths[dim] for dim in run_dims),
-        tuple(strides[dim] for dim in run_dims),
-        places,
-        arrays,
-        threads,
-        report and (lambda runs: report(runs * len(places))),
-    )
-    problem.solve(budgets, target)
+    progress = report and (lambda runs: report(runs * len(places)))
+    problem.solve(budgets, Target(shape, strides, places, arrays, threads, progress))
 
 
 def _fill_in_python(plan: Plan, arrays: Arrays, _: int | None, report: Report | None) -> None:

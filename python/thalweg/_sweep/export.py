@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thalweg._extras import require
-from thalweg._memory import ensure_room
+from thalweg._memory import ensure_room, expect
 from thalweg._sweep import labels
 from thalweg._sweep.plan import Plan
 
@@ -32,11 +32,9 @@ def to_pandas(plan: Plan, arrays: Mapping[str, Any]) -> Any:
     pandas = require("pandas", "pandas")
     coords = labels.coordinates(plan, fields=())
     cells = math.prod(plan.shape)
-    ensure_room(
-        8 * cells * len(coords) + sum(array.nbytes for array in arrays.values()),
-        f"a data frame of {cells:,} rows",
-        "take a slice of the sweep first",
-    )
+    size = 8 * cells * len(coords) + sum(array.nbytes for array in arrays.values())
+    ensure_room(size, f"a data frame of {cells:,} rows", "take a slice of the sweep first")
+    expect(size)
     columns = {}
     for name, (along, values) in coords.items():
         lengths = [-1 if dim == along else 1 for dim in plan.dims]

@@ -46,7 +46,6 @@ def coordinates(plan: Plan, fields: Container[str]) -> Coordinates:
         for dim, values in plan.coords.items()
     }
     problem, sharers = plan.problem, Counter(axis.name for _, _, axis in plan.axes)
-    reserved = {*problem.FIELDS, *problem.VECTOR, "kind"}
     for argument, part, axis in plan.axes:
         dim, name = str(axis.name), problem.axis_name(argument, part)
         if argument in ("X", "y"):
@@ -57,7 +56,7 @@ def coordinates(plan: Plan, fields: Container[str]) -> Coordinates:
             is_shown = sharers[dim] == 1 or (name == dim and found[dim][1] is axis.values)
             columns = {} if is_shown else {name: axis.values}
         for name, values in columns.items():
-            found[unused(name, found, reserved)] = dim, values
+            found[unused(name, found, plan.algorithm.reserved)] = dim, values
     if isinstance(problem, Descent) and not problem.scalar and "x" in fields:
         found[problem.VECTOR[1]] = problem.VECTOR[1], np.array(problem.f.variables)
     return found

@@ -21,6 +21,10 @@ _BUDGETS = ("max_iterations", "max_epochs")
 
 #: For each axis, the one value or the stretch of values to keep.
 Box = tuple[int | slice, ...]
+#: A problem's arrays and axes, each after the argument that it is in and its place in a list.
+_Held = list[tuple[str, int | None, Any]]
+_Change = Callable[[str, int | None, Any], Any]
+_NUMEROUS = {np.ndarray, Axis}
 
 
 class Plan:
@@ -28,10 +32,14 @@ class Plan:
 
     def __init__(self, algorithm: Algorithm, problem: Problem) -> None:
         self.algorithm, self.problem = algorithm, problem
+        self._held = _held(algorithm, problem)
         #: Each axis, after the argument that it is in and, in a list, its place there.
-        self.axes = list(_axes(algorithm, problem))
+        self.axes: list[tuple[str, int | None, Axis]] = []
         lengths: dict[Any, int] = {}
-        for argument, _, axis in self.axes:
+        for argument, part, axis in self._held:
+            if type(axis) is not Axis:
+                continue
+            self.axes.append((argument, part, axis))
             if lengths.setdefault(axis.name, len(axis.values)) != len(axis.values):
                 raise ValueError(
                     f"axes named {axis.name!r} move together, but one has {lengths[axis.name]}"
@@ -45,26 +53,19 @@ class Plan:
         cls, algorithm: Algorithm, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> "Plan":
         """The plan for the algorithm's own arguments, some of which are axes."""
-        try:
-            given = algorithm.signature.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise TypeError(f"{algorithm.name}: {error}") from None
-        if given.get("history"):
+        given = algorithm.bind(args, kwargs)
+        if given.pop("history"):
             raise TypeError("a sweep keeps no history: call replay on a cell of the result")
-        *parameters, _history = algorithm.signature.parameters.values()
-        problem = algorithm.pose(AxisGate, *(given.get(p.name, p.default) for p in parameters))
-        reserved = {*problem.FIELDS, *problem.VECTOR, "kind"}
+        problem = algorithm.pose(AxisGate, *given.values())
 
         def settle(argument: str, part: int | None, value: Any) -> Any:
-            if isinstance(value, np.ndarray):
+            if type(value) is not Axis:
                 return _own(value)
-            if not isinstance(value, Axis):
-                return value
-            if value.name in reserved:
+            if value.name in algorithm.reserved:
                 raise ValueError(f"an axis cannot be named {value.name!r}, which the result uses")
             return Axis(_own(value.values), value.name or problem.axis_name(argument, part))
 
-        plan = cls(algorithm, _rebuilt(problem, settle))
+        plan = cls(algorithm, _change(problem, _held(algorithm, problem), settle))
         if len(plan.dims) > MAX_AXES:
             raise ValueError(f"a sweep has at most {MAX_AXES} axes, not {len(plan.dims)}")
         return plan
@@ -83,7 +84,7 @@ class Plan:
     def budget_dims(self) -> list[str]:
         """The dimensions along which the budget changes."""
         names = {axis.name for argument, _, axis in self.axes if argument in _BUDGETS}
-        return [dim for dim in self.dims if dim in names]
+        return [dim for dim in self.dims if dim in names] if names else []
 
     @property
     def snapshot_dims(self) -> list[str]:
@@ -95,8 +96,7 @@ class Plan:
 
     def values(self) -> Iterator[Any]:
         """Each value of the problem, or each part of one that is a list."""
-        for argument in names_in(self.problem):
-            value = getattr(self.problem, argument)
+        for value in self.algorithm.values(self.problem):
             yield from value if isinstance(value, list) else [value]
 
     def field_names(self, fields: Any) -> tuple[str, ...]:
@@ -114,32 +114,46 @@ class Plan:
     def field_layout(self, name: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
         """The shape and type of a field's array."""
         own = self.problem.vector_shape() if name == self.problem.VECTOR[0] else ()
-        return self.shape + own, np.dtype(self.problem.FIELDS.get(name, np.int8))
+        return self.shape + own, self.algorithm.dtypes[name]
+
+    def cell_bytes(self, fields: Sequence[str]) -> int:
+        """What these fields take for each cell."""
+        size, vector = 0, self.problem.VECTOR[0]
+        for name in fields:
+            count = math.prod(self.problem.vector_shape()) if name == vector else 1
+            size += count * self.algorithm.dtypes[name].itemsize
+        return size
 
     def select(self, box: Box) -> "Plan":
         """The plan for part of the grid. An integer drops its dimension."""
         picks: dict[Any, int | slice] = dict(zip(self.dims, box, strict=True))
 
         def pick(_argument: str, _part: int | None, axis: Any) -> Any:
-            if not isinstance(axis, Axis):
+            if type(axis) is not Axis:
                 return axis
             values = axis.values[picks[axis.name]]
             if isinstance(picks[axis.name], slice):
                 return Axis(np.ascontiguousarray(values), axis.name)
             return values if values.ndim else values.item()
 
-        return Plan(self.algorithm, _rebuilt(self.problem, pick))
+        return Plan(self.algorithm, self._changed(pick))
 
     def spread(self, dims: Sequence[str]) -> Problem:
         """The problem with a leading dimension for each of `dims` in its arrays and those axes."""
 
         def shaped(_argument: str, _part: int | None, value: Any) -> Any:
-            if isinstance(value, Axis) and value.name in dims:
-                lengths = [len(value.values) if dim == value.name else 1 for dim in dims]
-                return value.values.reshape(*lengths, *value.shape[1:])
-            return value[(None,) * len(dims)] if isinstance(value, np.ndarray) else value
+            if type(value) is not Axis:
+                return value[(None,) * len(dims)]
+            if value.name not in dims:
+                return value
+            at = dims.index(value.name)
+            return value.values[(None,) * at + (slice(None),) + (None,) * (len(dims) - at - 1)]
 
-        return _rebuilt(self.problem, shaped)
+        return self._changed(shaped)
+
+    def _changed(self, change: _Change) -> Problem:
+        values = [v.copy() if type(v) is list else v for v in self.algorithm.values(self.problem)]
+        return _change(self.algorithm.kind(*values), self._held, change)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickled, (self.algorithm, self.problem)
@@ -151,11 +165,9 @@ def _unpickled(algorithm: Algorithm, problem: Problem) -> Plan:
     def aligned(argument: str, part: int | None, value: Any) -> Any:
         if isinstance(value, Axis):
             return Axis(aligned(argument, part, value.values), value.name)
-        if isinstance(value, np.ndarray):
-            return gate.frozen(np.require(value, requirements=["C", "A"]))
-        return value
+        return gate.frozen(np.require(value, requirements=["C", "A"]))
 
-    return Plan(algorithm, _rebuilt(problem, aligned))
+    return Plan(algorithm, _change(problem, _held(algorithm, problem), aligned))
 
 
 def boxes(shape: Sequence[int], cells: int) -> Iterator[tuple[slice, ...]]:
@@ -165,31 +177,28 @@ def boxes(shape: Sequence[int], cells: int) -> Iterator[tuple[slice, ...]]:
         yield tuple(map(slice, corner, (a + side for a, side in zip(corner, sides, strict=True))))
 
 
-def names_in(problem: Problem) -> tuple[str, ...]:
-    """The names of a problem's values, in order."""
-    return problem.__match_args__
-
-
 def _own(array: NDArray[Any]) -> NDArray[Any]:
     return gate.frozen(array.copy() if array.nbytes <= _COPIED else array.view())
 
 
-def _axes(algorithm: Algorithm, problem: Problem) -> Iterator[tuple[str, int | None, Axis]]:
-    for argument in algorithm.signature.parameters:
-        value = getattr(problem, argument, None)
-        if isinstance(value, Axis):
-            yield argument, None, value
-        elif isinstance(value, list):
-            yield from ((argument, i, v) for i, v in enumerate(value) if isinstance(v, Axis))
-
-
-def _rebuilt(problem: Problem, change: Callable[[str, int | None, Any], Any]) -> Problem:
-    """A copy with `change(argument, part, value)` for each value, or each part of a list."""
-    values = []
-    for argument in names_in(problem):
+def _held(algorithm: Algorithm, problem: Problem) -> _Held:
+    found: _Held = []
+    for argument in algorithm.arguments:
         value = getattr(problem, argument)
-        if isinstance(value, list):
-            values.append([change(argument, i, part) for i, part in enumerate(value)])
+        if type(value) in _NUMEROUS:
+            found.append((argument, None, value))
+        elif type(value) is list:
+            for part, item in enumerate(value):
+                if type(item) in _NUMEROUS:
+                    found.append((argument, part, item))
+    return found
+
+
+def _change(problem: Problem, held: _Held, change: _Change) -> Problem:
+    """Put `change(argument, part, value)` in place of each array and axis."""
+    for argument, part, value in held:
+        if part is None:
+            setattr(problem, argument, change(argument, part, value))
         else:
-            values.append(change(argument, None, value))
-    return type(problem)(*values)
+            getattr(problem, argument)[part] = change(argument, part, value)
+    return problem

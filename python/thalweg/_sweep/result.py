@@ -49,9 +49,12 @@ class Sweep:
     _plan: Plan
 
     def __init__(self, plan: Plan, arrays: Mapping[str, Any]) -> None:
-        held = {k: gate.frozen(v) if isinstance(v, np.ndarray) else v for k, v in arrays.items()}
-        for name, value in (("_plan", plan), ("_arrays", held), ("_fields", tuple(held))):
-            object.__setattr__(self, name, value)
+        for array in arrays.values():
+            if isinstance(array, np.ndarray):
+                gate.frozen(array)
+        object.__setattr__(self, "_plan", plan)
+        object.__setattr__(self, "_arrays", dict(arrays))
+        object.__setattr__(self, "_fields", tuple(arrays))
 
     @property
     def algorithm(self) -> str:
@@ -125,8 +128,8 @@ class Sweep:
         problem = plan.problem
         if plan.algorithm.in_python or not problem.FIELDS.keys() <= self._arrays.keys():
             return self._run(plan, box, 0)
-        vector, *rest = (np.asarray(self._arrays[name][box]) for name in problem.FIELDS)
-        return problem.result((vector.ravel().tolist(), *(field.item() for field in rest)), None)
+        vector, *rest = [np.asarray(self._arrays[name][box]).tolist() for name in problem.FIELDS]
+        return problem.result((vector if problem.vector_shape() else [vector], *rest), None)
 
     def replay(self, *index: Any, history: bool | int = True) -> Any:
         """Run one cell again, and give its result with a history.
@@ -200,7 +203,8 @@ class Sweep:
     def _run(self, plan: Plan, box: Box, every: int) -> Any:
         run = plan.algorithm.run(plan.problem, every)
         for name in self._fields:
-            if not np.array_equal(getattr(run, name), self._arrays[name][box], equal_nan=True):
+            new, old = np.asarray(getattr(run, name)), np.asarray(self._arrays[name][box])
+            if new.tolist() != old.tolist() and not np.array_equal(new, old, equal_nan=True):
                 raise ValueError(
                     f"running the cell again gives another {name}: a large array that the sweep"
                     " was given has been changed since, or another release made the sweep"
