@@ -27,14 +27,19 @@ from thalweg._function.tape import Op, Tape
 
 #: For each operation, which columns of its row hold the numbers of values.
 _IS_VALUE = np.array([[1 <= column <= count for column in range(4)] for count in VALUE_OPERANDS])
+_WORD, _ROW = struct.Struct("<Q"), struct.Struct("<4i")
 # Comparisons are not folded, because a constant is no mask.
 _FOLDED = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.SQRT, Op.FLOOR, Op.AND, Op.XOR})
 
 
 def _method(op: Op, *, swap: bool = False) -> Callable[[Word, Operand], Word]:
-    if swap:
-        return lambda self, other: self.tape.emit(op, other, self)
-    return lambda self, other: self.tape.emit(op, self, other)
+    def method(self: Word, other: Operand) -> Word:
+        a, b = (self.tape.word(other), self) if swap else (self, self.tape.word(other))
+        if a.number < 0 and b.number < 0:
+            return self.tape.emit(op, a, b)
+        return self.tape.row(op, a.number, b.number)
+
+    return method
 
 
 class Word:
@@ -142,30 +147,36 @@ class Assembler:
                 f"the function expands to {self._size:,} primitive operations;"
                 f" the limit is {MAX_PRIMITIVES:,}"
             )
-        code = np.empty((self._size - inputs, 4), "<i4")
-        if self._rows:
-            code[np.array(list(self._rows.values())) - inputs] = list(self._rows)
+        owned = {
+            callee: [self.word(bits).number for (bits,) in _WORD.iter_unpack(callee.tape.constants)]
+            for callee in self._calls
+        }
+        count = len(self._constants)
+
+        def final(number: int) -> int:
+            """The constants go between the inputs and the rows."""
+            return inputs + ~number if number < 0 else number + count * (number >= inputs)
+
+        code = bytearray(_ROW.size * (self._size - inputs))
+        for (op, a, b, c), number in self._rows.items():
+            values = VALUE_OPERANDS[op]
+            b, c = final(b) if values > 1 else b, final(c) if values > 2 else c
+            _ROW.pack_into(code, _ROW.size * (number - inputs), op, final(a), b, c)
         for callee, calls in self._calls.items():
             rows = np.frombuffer(callee.tape.code, "<i4").reshape(-1, 4)
-            own = [
-                self.word(bits).number
-                for (bits,) in struct.iter_unpack("<Q", callee.tape.constants)
-            ]
             places = np.add.outer(list(calls.values()), np.arange(len(rows)))
+            own = [*map(final, owned[callee])]
+            given = [[*map(final, args), *own] for args in calls]
             # One line for each call: the numbers here of the routine's own values.
-            numbers = np.hstack([[[*args, *own] for args in calls], places], dtype="<i4")
+            numbers = np.hstack([given, places + count], dtype="<i4")
             is_value = _IS_VALUE[rows[:, 0]]
-            code[places - inputs] = np.where(is_value, numbers[:, rows * is_value], rows)
-        count = len(self._constants)
-        final = np.arange(self._size + count, dtype="<i4")
-        final[inputs:] += count
-        final[self._size :] = np.arange(inputs, inputs + count)[::-1]
-        code = np.where(_IS_VALUE[code[:, 0]], final.take(code, mode="wrap"), code)
+            copies = np.where(is_value, numbers[:, rows * is_value], rows)
+            np.frombuffer(code, "<i4").reshape(-1, 4)[places - inputs] = copies
         return Tape(
             inputs,
             struct.pack(f"<{count}Q", *self._constants),
-            code.astype("<i4", copy=False).tobytes(),
-            tuple(final[[output.number for output in outputs]].tolist()),
+            bytes(code),
+            tuple([final(output.number) for output in outputs]),
         )
 
 

@@ -14,19 +14,20 @@ class Cache(Generic[T]):
 
     def __init__(self, count: int, size: int) -> None:
         self._count, self._size = count, size
-        self._entries: dict[Hashable, tuple[T, int]] = {}
+        self._values: dict[Hashable, T] = {}
+        self._sizes: dict[Hashable, int] = {}
 
     def get(self, key: Hashable) -> T | None:
-        entry = self._entries.get(key)
-        return None if entry is None else entry[0]
+        return self._values.get(key)
 
     def put(self, key: Hashable, value: T, size: int) -> T:
-        self._entries[key] = value, size
-        entries = list(self._entries.copy().items())
-        count, total = len(entries), sum([entry[1] for _, entry in entries])
-        for oldest, (_, freed) in entries[:-1]:
-            if count <= self._count and total <= self._size:
+        self._values[key], self._sizes[key] = value, size
+        sizes = self._sizes.copy()
+        count, total = len(sizes), sum(sizes.values())
+        for oldest, freed in sizes.items():
+            if count == 1 or (count <= self._count and total <= self._size):
                 break
-            self._entries.pop(oldest, None)
+            self._sizes.pop(oldest, None)
+            self._values.pop(oldest, None)
             count, total = count - 1, total - freed
         return value

@@ -33,8 +33,11 @@ def with_gradient(graph: Graph, order: Sequence[int], moving: int) -> Graph:
 
     Input `i` of `graph` becomes input `order[i]`.
     """
-    builder = Builder(graph.inputs)
-    (value,) = builder.inline(graph, order)
+    if list(order) == sorted(order):
+        builder, (value,) = Builder.resuming(graph), graph.outputs
+    else:
+        builder = Builder(graph.inputs)
+        (value,) = builder.inline(graph, order)
     slopes = partials(builder, [(value, Term())], range(moving))
     return builder.finish(range(graph.inputs), [value, *slopes])
 
@@ -44,16 +47,17 @@ def partials(
 ) -> list[int]:
     """The partials along `inputs` of the sum of the seed nodes, each weighted by its term."""
     chain = ChainRule(builder)
-    size = len(builder.nodes)
-    moves = set(inputs)
+    moves, operations = set(inputs), []
     for position, node in enumerate(builder.nodes):
-        if not moves.isdisjoint(operands(node)):
-            moves.add(position)
+        if read := operands(node):
+            operations.append(position)
+            if not moves.isdisjoint(read):
+                moves.add(position)
     terms: dict[int, list[Term]] = {}
     for position, term in seeds:
         terms.setdefault(position, []).append(term)
-    for position in reversed(range(size)):
-        if position in terms and operands(builder.nodes[position]):
+    for position in reversed(operations):
+        if position in terms:
             adjoint = chain.total(terms.pop(position))
             if adjoint.factor:
                 for operand, term in chain.pull_back(position, adjoint, moves):

@@ -254,7 +254,7 @@ class _Parser:
             self.apply(self.pending.pop())
 
     def apply(self, operator: _Pending) -> None:
-        count = operator.operands
-        self.values[-count:] = [call(self.builder, operator.op, self.values[-count:])]
-        if len(self.builder.nodes) - len(self.builder.values) - len(self.inputs) > MAX_OPERATIONS:
+        builder, last = self.builder, slice(-operator.operands, None)
+        self.values[last] = [call(builder, operator.op, self.values[last])]
+        if len(builder.nodes) - len(builder.values) - len(self.inputs) > MAX_OPERATIONS:
             self.fail(f"the formula has more than {MAX_OPERATIONS:,} operations", operator.at)

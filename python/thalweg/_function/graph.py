@@ -67,6 +67,17 @@ class Builder:
         self.values: dict[int, float] = {}
         self.positions: dict[Node, int] = {}
 
+    @classmethod
+    def resuming(cls, graph: Graph) -> "Builder":
+        """A builder that holds the nodes of `graph` where they are."""
+        self = cls()
+        self.nodes += graph.nodes
+        for position, node in enumerate(graph.nodes):
+            self.positions[node] = position
+            if node[0] == "const":
+                self.values[position] = float.fromhex(node[1])
+        return self
+
     def add(self, node: Node) -> int:
         size = len(self.nodes)
         position = self.positions.setdefault(node, size)
@@ -83,7 +94,7 @@ class Builder:
         values = self.values
         if args[0] in values and args[-1] in values:
             if op in _FOLDS:
-                return self.const(_FOLDS[op](*[values[arg] for arg in args]))
+                return self.const(_FOLDS[op](*map(values.__getitem__, args)))
             if op == "pow" and (exponent := values[args[1]]).is_integer() and exponent:
                 power = whole_power(values[args[0]], abs(int(exponent)), operator.mul)
                 return self.const(power if exponent > 0 else divide(1.0, power))
@@ -92,24 +103,25 @@ class Builder:
     def inline(self, graph: Graph, inputs: Iterable[int]) -> list[int]:
         """Copy `graph` in, reading the nodes `inputs`, and give the nodes of its outputs."""
         new = list(inputs)
-        for op, *args in graph.nodes[graph.inputs :]:
-            if op == "const":
-                new.append(self.const(float.fromhex(args[0])))
+        place = new.__getitem__
+        for node in graph.nodes[graph.inputs :]:
+            if node[0] == "const":
+                new.append(self.const(float.fromhex(node[1])))
             else:
-                new.append(self.apply(op, *[new[arg] for arg in args]))
+                new.append(self.apply(node[0], *map(place, node[1:])))
         return [new[output] for output in graph.outputs]
 
     def finish(self, inputs: Sequence[int], outputs: Sequence[int]) -> Graph:
         """The graph from the nodes `inputs` to the nodes `outputs`, in depth-first order."""
         new = {position: number for number, position in enumerate(inputs)}
         nodes: list[Node] = [("input", number) for number in range(len(inputs))]
-        stack = list(reversed(outputs))
+        stack, place = list(reversed(outputs)), new.__getitem__
         while stack:
             position = stack.pop()
             if position < 0:
-                op, *args = self.nodes[~position]
+                node = self.nodes[~position]
                 new[~position] = len(nodes)
-                nodes.append((op, *[new[arg] for arg in args]))
+                nodes.append((node[0], *map(place, node[1:])))
             elif position not in new:
                 if position in self.values:
                     new[position] = len(nodes)
@@ -117,7 +129,7 @@ class Builder:
                 else:
                     stack.append(~position)
                     stack += self.nodes[position][:0:-1]
-        return Graph(len(inputs), tuple(nodes), tuple([new[output] for output in outputs]))
+        return Graph(len(inputs), tuple(nodes), tuple(map(place, outputs)))
 
 
 def to_json(graph: Graph) -> dict[str, Any]:

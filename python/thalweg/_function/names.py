@@ -9,13 +9,14 @@ from thalweg._function.errors import MAX_VARIABLES
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 KEYWORDS = ("and", "or", "not")
+_DIGITS = re.compile("([0-9]+)")
 
 
 def natural_order(names: Iterable[str]) -> tuple[str, ...]:
     """`names` sorted with runs of digits read as numbers, so that x2 comes before x10."""
 
     def key(name: str) -> tuple[list[Any], str]:
-        parts: list[Any] = re.split("([0-9]+)", name)
+        parts: list[Any] = _DIGITS.split(name)
         parts[1::2] = [(len(digits.lstrip("0")), digits.lstrip("0")) for digits in parts[1::2]]
         return parts, name
 

@@ -7,6 +7,8 @@ Values are numbered: the inputs first, then the constants, then one for each row
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from thalweg import _core
+
 #: The `HUGE_*` operations act on finite arguments above this magnitude.
 HUGE = 2.0**20
 
@@ -55,6 +57,4 @@ class Tape(NamedTuple):
 
 def compile_program(tape: Tape) -> Any:
     """The tape as a program of the core."""
-    from thalweg._core import Program
-
-    return Program(*tape)
+    return _core.Program(*tape)
