@@ -113,7 +113,7 @@ def _search(f: Function, curvature: Curvature, box: _Box) -> tuple[Floats, NDArr
     sloped = np.zeros(size, bool)
     for turn in range(_ROUNDS):
         numbers = np.arange(count << turn >> 1 if turn else 0, count << turn)
-        shares = (0.5 + numbers[:, None] * strides) % 1
+        shares = _fraction(0.5 + numbers[:, None] * strides)
         closer = _closer(shares[: len(shares) // 4], points, box)
         starts = np.vstack([box.low + box.width * shares, closer])
         sloped |= (abs(curvature.slopes(starts)[0]) > 0).any(axis=0)
@@ -132,6 +132,16 @@ def _search(f: Function, curvature: Curvature, box: _Box) -> tuple[Floats, NDArr
     return points, kinds, False
 
 
+def _fraction(x: NDArray[Any]) -> NDArray[Any]:
+    """`x % 1`, many times sooner."""
+    return x - np.floor(x)  # type: ignore[no-any-return]
+
+
+def _sizes(hessians: Floats) -> Floats:
+    """The magnitude of each entry, or 0 for one that is not finite."""
+    return np.where(np.isfinite(hessians), abs(hessians), 0.0)
+
+
 def _closer(shares: NDArray[Any], known: Floats, box: _Box) -> Floats:
     """Starts at many scales about the origin, the centre and the `known` points."""
     numbers = np.arange(len(shares))
@@ -139,7 +149,7 @@ def _closer(shares: NDArray[Any], known: Floats, box: _Box) -> Floats:
     if len(known):
         anchors[::2] = known[numbers[::2] // 2 % len(known)]
     # The scales run from a thousandth of the unit to the box, and crowd towards the small end.
-    power = (numbers[:, None] * math.e % 1) ** 1.5
+    power = _fraction(numbers[:, None] * math.e) ** 1.5
     reach = (1e-3 * box.unit) ** (1 - power) * box.width**power
     if len(known) > 1:  # Between two minima there is usually something else.
         anchors[::4], reach[::4] = known.mean(axis=0), 2 * np.ptp(known, axis=0)
@@ -178,18 +188,18 @@ def _newton(curvature: Curvature, points: Floats, box: _Box) -> Floats:
         # those vanish too, so there the box gives the scale, once the slope has collapsed.
         collapsed = abs(slope * width).max(axis=1) <= 1e-9 * first
         blur = 2 * EPSILON * abs(points) + 1e-14 * unit * collapsed[:, None]
-        slack = noise + np.einsum("pij,pj->pi", np.nan_to_num(abs(hessian), posinf=0), blur)
+        slack = noise + np.einsum("pij,pj->pi", _sizes(hessian), blur)
         done = (abs(slope) <= slack).all(axis=1) & np.isfinite(slope).all(axis=1)
         length = abs(step / width).max(axis=1)
         if done.any():
-            ends, last = points[done], step[done]
+            ends, last = points.compress(done, axis=0), step.compress(done, axis=0)
             small = (abs(last) < 1e-9 * np.minimum(width, unit + abs(ends))).all(axis=1)
             found.append(ends - np.where(small[:, None], last, 0))
         points = points - step / np.maximum(1, 8 * length)[:, None]
-        going = ~done & (length > 0) & (abs((points - low) / width - 0.5) < 0.75).all(axis=1)
+        going: Any = ~done & (length > 0) & (abs((points - low) / width - 0.5) < 0.75).all(axis=1)
         if number % 40 == 39:  # Steps that no longer shrink are a cycle, or a walk down a tail.
             going, earlier = going & (length < earlier / 4), length
-        points, first, earlier = points[going], first[going], earlier[going]
+        points, first, earlier = points.compress(going, axis=0), first[going], earlier[going]
         if not len(points):
             break
     points = np.vstack(found)
@@ -214,26 +224,27 @@ def _distinct(
     flat = points[kinds == Kind.DEGENERATE]
     thin = broad * (np.ptp(flat, axis=0) / width).max() if len(flat) and len(width) > 1 else 0
     keep = []
-    taken = np.zeros(len(points), bool)
+    # One more entry, which is never taken, ends the search for the next point.
+    taken = np.zeros(len(points) + 1, bool)
     # Sorted along a slanted line, a cluster is contiguous, even in a lattice of points.
     slant = np.sqrt(np.arange(2.0, len(width) + 2)) / width
     order = np.argsort(line := points @ slant)
     ordered = line[order]
-    for number in range(len(points)):
-        if not taken[number]:
-            radius = broad if kinds[number] == Kind.DEGENERATE else sharp
-            start, stop = np.searchsorted(
-                ordered, line[number] + radius @ slant * np.array([-1, 1])
-            )
-            near = order[start:stop]
-            near = near[~taken[near] & (kinds[near] == kinds[number])]
-            point, gaps = points[number], abs(points[near] - points[number])
-            sure = 1e-13 * (box.unit + abs(point)) + thin * (kinds[number] == Kind.DEGENERATE)
-            same = (gaps <= sure).all(axis=1)
-            if (doubtful := ~same & (gaps <= radius).all(axis=1)).any():
-                same[doubtful] = _joined(curvature, point, points[near[doubtful]])
-            taken[near[same]] = True
-            keep.append(number)
+    number = 0
+    while (number := number + int(taken[number:].argmin())) < len(points):
+        degenerate = int(kinds[number]) == Kind.DEGENERATE
+        radius = broad if degenerate else sharp
+        start, stop = np.searchsorted(ordered, line[number] + radius @ slant * np.array([-1, 1]))
+        near = order[start:stop]
+        near = near[~taken[near] & (kinds[near] == kinds[number])]
+        point = points[number]
+        gaps = abs(points.take(near, axis=0) - point)
+        same = (gaps <= 1e-13 * (box.unit + abs(point)) + thin * degenerate).all(axis=1)
+        if (doubtful := ~same & (gaps <= radius).all(axis=1)).any():
+            same[doubtful] = _joined(curvature, point, points[near[doubtful]])
+        taken[near[same]] = True
+        keep.append(number)
+        number += 1
     return keep
 
 
@@ -243,6 +254,6 @@ def _joined(curvature: Curvature, point: Floats, others: Floats) -> Any:
     between = point + 0.382 * (others - point)
     slopes, noises = curvature.slopes(np.vstack([between, others, point]))
     levels, count = abs(slopes) + noises, len(others)
-    blur = np.nan_to_num(abs(curvature.at(point[None])[0]), posinf=0) @ (EPSILON * abs(point))
+    blur = _sizes(curvature.at(point[None])[0]) @ (EPSILON * abs(point))
     slack = noises[:count] + levels[count:-1] + levels[-1] + blur
     return (abs(slopes[:count]) <= 4 * slack).all(axis=1)

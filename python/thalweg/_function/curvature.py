@@ -28,6 +28,8 @@ from thalweg._status import Kind
 _EXACT = {*CONDITIONS, "input", "const", "neg", "abs", "sign", "floor", "min", "max", "where"}
 #: Hessian entries that are worked on at once.
 _CHUNK = 2**16
+#: Up to so many variables and nodes, the whole Hessian is one graph.
+_FEW, _SMALL_GRAPH = 4, 2_000
 #: From this many variables, it pays to try for a definite Hessian before finding its axes.
 _MANY = 200
 #: A Newton step towards the flat point of x^p changes the curvature by at least a half.
@@ -72,7 +74,7 @@ class Curvature:
         self.size = len(gradient.outputs)
 
     @cached_property
-    def _row(self) -> _Evaluator:
+    def _any_row(self) -> Graph:
         """One row of the Hessian, chosen by a last input, so the graph stays a gradient's size."""
         inputs = self._gradient.inputs
         builder = Builder(inputs + 1)
@@ -80,8 +82,22 @@ class Curvature:
             (slope, Term(guard=builder.apply("eq", inputs, builder.const(float(row)))))
             for row, slope in enumerate(builder.inline(self._gradient, range(inputs)))
         ]
-        row = partials(builder, seeds, range(self.size))
-        return _Evaluator(builder.finish(range(inputs + 1), row))
+        return builder.finish(range(inputs + 1), partials(builder, seeds, range(self.size)))
+
+    @cached_property
+    def _row(self) -> _Evaluator:
+        return _Evaluator(self._any_row)
+
+    @cached_property
+    def _whole(self) -> _Evaluator | None:
+        """Every row at once, if that is small. Copying short rows costs more than finding them."""
+        if not 0 < self.size <= _FEW or len(self._any_row.nodes) > _SMALL_GRAPH:
+            return None
+        inputs, each = range(self._gradient.inputs), range(self.size)
+        builder = Builder(len(inputs))
+        rows = [builder.inline(self._any_row, [*inputs, builder.const(float(i))]) for i in each]
+        entries = [rows[min(i, j)][max(i, j)] for i in each for j in each]
+        return _Evaluator(builder.finish(inputs, entries))
 
     @cached_property
     def _noisy(self) -> _Evaluator:
@@ -98,6 +114,8 @@ class Curvature:
     def hessians(self, columns: Sequence[Floats], count: int, python: bool = False) -> Floats:
         """The Hessian at `count` points. Each column has `count` cells or one."""
         size = self.size
+        if self._whole:
+            return self._whole(columns, count, python).reshape(count, size, size)
         result = np.empty((count, size, size))
         if count >= size:
             for row in range(size):
@@ -229,16 +247,11 @@ class Curvature:
         shaken &= (roots > 0)[:, None, :]
         firm = (roots > 0) & ~shaken.any(axis=2)
         up, down = firm & (curvatures > 0), firm & (curvatures < 0)
-        kinds = np.select(
-            [
-                ~np.isfinite(points).all(axis=1),
-                up.all(axis=1),
-                down.all(axis=1),
-                up.any(axis=1) & down.any(axis=1),
-            ],
-            [Kind.NONE, Kind.MINIMUM, Kind.MAXIMUM, Kind.SADDLE],
-            Kind.DEGENERATE,
-        )
+        kinds = np.full(len(points), Kind.DEGENERATE.value)
+        kinds[up.any(axis=1) & down.any(axis=1)] = Kind.SADDLE.value
+        kinds[down.all(axis=1)] = Kind.MAXIMUM.value
+        kinds[up.all(axis=1)] = Kind.MINIMUM.value
+        kinds[~np.isfinite(points).all(axis=1)] = Kind.NONE.value
         return kinds, step
 
 

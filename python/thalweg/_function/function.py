@@ -259,17 +259,17 @@ def _column(name: str, value: Any) -> Any:
 def _broadcast(columns: list[Any]) -> tuple[list[_gate.Floats], tuple[int, ...]]:
     """Flat arrays, each of the common size or of one cell, and the common shape."""
     arrays = [np.asarray(column, np.float64) for column in columns]
-    shapes = list(dict.fromkeys(array.shape for array in arrays))
-    try:
-        shape = shapes[0] if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise ValueError(f"the arguments have shapes that do not broadcast: {shapes}") from None
-    return [
-        (
-            array if array.size == 1 or array.shape == shape else np.broadcast_to(array, shape)
-        ).ravel()
-        for array in arrays
-    ], shape
+    shapes = [array.shape for array in arrays]
+    shape = shapes[0] if shapes else ()
+    if shapes.count(shape) < len(shapes):
+        shapes = list(dict.fromkeys(shapes))
+        try:
+            shape = np.broadcast_shapes(*shapes)
+        except ValueError:
+            message = f"the arguments have shapes that do not broadcast: {shapes}"
+            raise ValueError(message) from None
+        arrays = [a if a.size == 1 else np.broadcast_to(a, shape) for a in arrays]
+    return [array.ravel() for array in arrays], shape
 
 
 def _check_variables(variables: Any) -> tuple[str, ...] | int | None:
