@@ -193,10 +193,10 @@ def _newton(curvature: Curvature, points: Floats, box: _Box) -> Floats:
         length = abs(step / width).max(axis=1)
         if done.any():
             ends, last = points.compress(done, axis=0), step.compress(done, axis=0)
-            small = (abs(last) < 1e-9 * np.minimum(width, unit + abs(ends))).all(axis=1)
+            small: Any = (abs(last) < 1e-9 * np.minimum(width, unit + abs(ends))).all(axis=1)
             found.append(ends - np.where(small[:, None], last, 0))
         points = points - step / np.maximum(1, 8 * length)[:, None]
-        going: Any = ~done & (length > 0) & (abs((points - low) / width - 0.5) < 0.75).all(axis=1)
+        going = ~done & (length > 0) & (abs((points - low) / width - 0.5) < 0.75).all(axis=1)
         if number % 40 == 39:  # Steps that no longer shrink are a cycle, or a walk down a tail.
             going, earlier = going & (length < earlier / 4), length
         points, first, earlier = points.compress(going, axis=0), first[going], earlier[going]

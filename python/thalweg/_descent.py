@@ -164,17 +164,9 @@ class Descent(Problem):
         self, fields: tuple[Any, ...], history: History | None, in_python: bool = False
     ) -> "DescentRun":
         x, value, norm, iterations, status, period = fields
-        return DescentRun._of(
-            x=x[0] if self.scalar else _gate.frozen(np.array(x)),
-            value=value,
-            gradient_norm=norm,
-            iterations=iterations,
-            status=STATUSES[status],
-            period=period,
-            history=history,
-            _problem=self,
-            _in_python=in_python,
-        )
+        x = x[0] if self.scalar else _gate.frozen(np.array(x))
+        status = STATUSES[status]
+        return DescentRun(x, value, norm, iterations, status, period, history, self, in_python)
 
     def complaint(self, run: "DescentRun") -> str:
         step, made = f"step {self.step:g}", counted(run.iterations)

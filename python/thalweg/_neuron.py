@@ -161,17 +161,10 @@ class Neuron(Learning):
 
     def result(self, fields: tuple[Any, ...], history: History | None) -> "NeuronRun":
         weights, bias, loss, iterations, status, period = fields
-        return NeuronRun._of(
-            weights=_gate.frozen(np.asarray(weights)),
-            bias=bias,
-            step=self.step,
-            loss=loss,
-            iterations=iterations,
-            status=STATUSES[status],
-            period=period,
-            history=history,
-            _activation=self.activation,
-        )
+        return NeuronRun(
+            _gate.frozen(np.asarray(weights)), bias, self.step, loss,
+            iterations, STATUSES[status], period, history, self.activation,
+        )  # fmt: skip
 
     def complaint(self, run: "NeuronRun") -> str:
         with np.errstate(all="ignore"):

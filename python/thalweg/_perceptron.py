@@ -154,18 +154,10 @@ class Perceptron(Learning):
 
     def result(self, fields: tuple[Any, ...], history: History | None) -> "PerceptronRun":
         weights, bias, accuracy, iterations, updates, status, period = fields
-        return PerceptronRun._of(
-            weights=_gate.frozen(np.asarray(weights)),
-            bias=bias,
-            threshold=self.threshold,
-            classes=self.classes,
-            accuracy=accuracy,
-            iterations=iterations,
-            updates=updates,
-            status=STATUSES[status],
-            period=period,
-            history=history,
-        )
+        return PerceptronRun(
+            _gate.frozen(np.asarray(weights)), bias, self.threshold, self.classes, accuracy,
+            iterations, updates, STATUSES[status], period, history,
+        )  # fmt: skip
 
     def complaint(self, run: "PerceptronRun") -> str:
         made = counted(run.iterations)
@@ -239,7 +231,7 @@ class PerceptronRun(Model):
         ['warm', 'cold']
         """
         sums = self.decision_function(X)
-        if np.count_nonzero(np.isnan(sums)):
+        if np.isnan(sums).any():
             row = np.isnan(sums).argmax()
             raise ValueError(f"the weighted sum of X[{row}] overflows to NaN, which is no class")
         return self.classes.take(sums >= self.threshold)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import thalweg as tw
+from thalweg import _gate
 from thalweg._extras import require
 
 require("sklearn", "sklearn")
@@ -27,12 +28,26 @@ __all__ = ["NeuronRegressor", "Perceptron"]
 
 #: One sweep takes at most this many labels, so that many classes need no more memory than a few.
 _LABELS_AT_ONCE = 2**23
+#: Up to this many cells, the time of scikit-learn's checks is mostly their overhead.
+_SMALL = 2**16
 #: A stream has blown up when its loss is this many times the square of its largest target.
 _EXPLODED = 1e6
 
 
 class ConvergenceWarning(tw.ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
     """Obeys a filter on either library's warning."""
+
+
+def _is_clean(X: Any) -> bool:
+    """Whether `X` is small, and scikit-learn would pass it as it is."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype == float and X.flags.c_contiguous
+    return plain and 0 < X.size <= _SMALL and _gate.all_finite(X)
+
+
+def _is_column(y: Any, rows: int) -> bool:
+    """Whether scikit-learn would pass `y` as it is."""
+    plain = type(y) is np.ndarray and y.shape == (rows,)
+    return plain and (y.dtype.kind in "biuU" or (y.dtype.kind == "f" and _gate.all_finite(y)))
 
 
 class _Learner(BaseEstimator):  # type: ignore[misc]
@@ -58,11 +73,16 @@ class _Learner(BaseEstimator):  # type: ignore[misc]
             raise
 
     def _checked(self, X: Any, y: Any, **more: bool) -> Any:
-        return validate_data(self, X, y, reset=not self._pieces, dtype=float, order="C", **more)
+        clean = _is_clean(X) and _is_column(y, len(X))
+        return validate_data(
+            self, X, y, not self._pieces, skip_check_array=clean, dtype=float, order="C", **more
+        )
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, dtype=float, order="C")
+        return validate_data(
+            self, X, reset=False, skip_check_array=_is_clean(X), dtype=float, order="C"
+        )
 
     def _options(self, epochs: int | None) -> dict[str, Any]:
         # With one seed, every piece of the same length would be read in the same order.
@@ -162,18 +182,26 @@ class Perceptron(ClassifierMixin, _Learner):  # type: ignore[misc]
         if classes is None and not self._pieces:
             raise ValueError("classes must be passed on the first call to partial_fit")
         with self._learning(afresh=False):
-            self._learn(X, y, self.classes_ if classes is None else classes, 1)
+            self._learn(X, y, classes, 1)
         return self
 
     def _learn(self, X: Any, y: Any, classes: Any, epochs: int | None) -> None:
         X, y = self._checked(X, y)
-        check_classification_targets(y)
-        labels = np.unique(y) if classes is None else unique_labels(classes)
+        # scikit-learn's check is slow, and has nothing to say about two labels that are not floats.
+        discrete = y.dtype.kind in "biuU"
+        if not discrete:
+            check_classification_targets(y)
+        if classes is not None:
+            labels = unique_labels(classes)
+        else:
+            labels = self.classes_ if self._pieces else np.unique(y)
+        if discrete and len(labels) > 2:
+            check_classification_targets(y)
         if len(labels) < 2:
             raise ValueError(f"Perceptron needs two classes or more, not {len(labels)} class")
         if self._pieces and not np.array_equal(labels, self.classes_):
             raise ValueError(f"classes must stay {self.classes_}, but is now {labels}")
-        if classes is not None and not (known := np.isin(y, labels)).all():
+        if (self._pieces or classes is not None) and not (known := np.isin(y, labels)).all():
             row = known.argmin()
             raise ValueError(f"y[{row}] is {y.item(row)!r}, not one of the classes {labels}")
         learnt = labels[1:] if len(labels) == 2 else labels
