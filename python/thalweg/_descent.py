@@ -12,7 +12,7 @@ from thalweg import _core, _gate
 from thalweg._function import Function, Objective, objective
 from thalweg._gate import Floats
 from thalweg._history import History, spacing
-from thalweg._problem import STATUSES, Problem, Recording, Result, Target, counted
+from thalweg._problem import STATUSES, Problem, Recording, Result, Target, counted, filled_directly
 from thalweg._status import Kind, Status
 
 #: Compared by identity, to tell a budget that the caller left alone from one that they chose.
@@ -194,6 +194,7 @@ class Descent(Problem):
         )
 
 
+@filled_directly
 @dataclass(frozen=True, eq=False, repr=False)
 class DescentRun(Result):
     """How a descent ended.

@@ -15,7 +15,7 @@ from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._learning import Learning, Model, common
 from thalweg._neuron_advice import advice
-from thalweg._problem import STATUSES, Recording, Target
+from thalweg._problem import STATUSES, Recording, Target, filled_directly
 from thalweg._status import Status
 
 #: The share of its own error that the "auto" step removes from the longest row. At 2 a run can
@@ -171,6 +171,7 @@ class Neuron(Learning):
             return advice(self, self.activation, self.rule, self.tol, run, run.loss)
 
 
+@filled_directly
 @dataclass(frozen=True, eq=False, repr=False)
 class NeuronRun(Model):
     """A trained neuron, and how its run ended.

@@ -11,7 +11,7 @@ from thalweg._gate import Floats
 from thalweg._history import History, spacing
 from thalweg._labels import Labels
 from thalweg._learning import Learning, Model, common
-from thalweg._problem import STATUSES, Recording, Target, counted
+from thalweg._problem import STATUSES, Recording, Target, counted, filled_directly
 from thalweg._status import Status
 
 Keep = Literal["last", "average", "best"]
@@ -180,6 +180,7 @@ class Perceptron(Learning):
         )
 
 
+@filled_directly
 @dataclass(frozen=True, eq=False, repr=False)
 class PerceptronRun(Model):
     """A trained perceptron, and how its run ended.
@@ -231,7 +232,7 @@ class PerceptronRun(Model):
         ['warm', 'cold']
         """
         sums = self.decision_function(X)
-        if np.isnan(sums).any():
+        if np.count_nonzero(np.isnan(sums)):
             row = np.isnan(sums).argmax()
             raise ValueError(f"the weighted sum of X[{row}] overflows to NaN, which is no class")
         return self.classes.take(sums >= self.threshold)

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import update_wrapper
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from thalweg import _gate as gate
 from thalweg._history import History, multiples, recorded
 from thalweg._status import ConvergenceWarning, Status
+
+R = TypeVar("R", bound="Result")
 
 STATUSES = tuple(Status)
 
@@ -128,13 +131,6 @@ class Result:
     iterations: int
     period: int
 
-    @classmethod
-    def _of(cls, **fields: Any) -> Self:
-        """As `cls(**fields)`, which sets each field apart and so costs as much as a short run."""
-        self = object.__new__(cls)
-        object.__setattr__(self, "__dict__", fields)
-        return self
-
     def _summary(self, title: str, **lines: object) -> str:
         ending = f"{self.status.name} after {counted(self.iterations)}"
         ending += f", period {self.period:,}" * (self.period > 0)
@@ -145,6 +141,19 @@ class Result:
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             vars(self)[name] = gate.frozen(value) if isinstance(value, np.ndarray) else value
+
+
+def filled_directly(kind: type[R]) -> type[R]:
+    """Give a frozen dataclass an `__init__` that writes straight to the instance's dictionary.
+
+    Its own makes a call for each field, which takes as long as a hundred iterations.
+    """
+    names = vars(kind)["__match_args__"]
+    stores = "; ".join(f"fields[{name!r}] = {name}" for name in names)
+    scope: dict[str, Any] = {}
+    exec(f"def __init__(self, {', '.join(names)}): fields = self.__dict__; {stores}", scope)
+    kind.__init__ = update_wrapper(scope["__init__"], kind.__init__)  # type: ignore[method-assign]
+    return kind
 
 
 def counted(iterations: int) -> str:

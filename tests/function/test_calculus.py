@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import sympy as sp
 import thalweg as tw
-from random_sources import smooth_formula
+from random_sources import random_formula, smooth_formula
 from thalweg._function import objective
 from thalweg._function.tape import Op
 
@@ -113,6 +113,16 @@ def test_a_gradient_costs_a_small_multiple_in_many_variables():
     goal = objective(lambda v: np.prod(v) * np.sum((v[1:] - v[:-1] ** 2) ** 2), 1000, (), None)
     value, both = (live_operations(goal.tape, goal.tape.outputs[:n]).total() for n in (1, None))
     assert both < 4 * value
+
+
+def test_a_hessian_has_the_same_bits_whole_or_by_rows(monkeypatch):
+    rng = np.random.default_rng(0)
+    points = [*rng.normal(size=(2, 5))]
+    for text in [random_formula(rng, 3) for _ in range(100)]:
+        whole = tw.Function(text, "x y").hessian(*points)
+        with monkeypatch.context() as patch:
+            patch.setattr("thalweg._function.curvature._FEW", 0)
+            assert np.array_equal(tw.Function(text, "x y").hessian(*points), whole, equal_nan=True)
 
 
 def test_one_singular_entry_leaves_the_rest_of_a_hessian():

@@ -174,3 +174,22 @@ def test_bad_axes(values):
 def test_only_the_iterative_algorithms_sweep():
     with pytest.raises(TypeError, match="algorithm"):
         tw.sweep(print, 1)
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs", "message"),
+    [
+        (("x^2", 1), {}, "missing a required argument: 'step'"),
+        (("x^2", 1, 0.1, 1e-9), {}, "too many positional"),
+        (("x^2", 1, 0.1), {"step": 0.2}, "multiple values for argument 'step'"),
+        (("x^2", 1, 0.1), {"steps": 0.2}, "unexpected keyword argument 'steps'"),
+    ],
+)
+def test_arguments_must_fit_the_signature(args, kwargs, message):
+    with pytest.raises(TypeError, match=f"^descend: .*{message}"):
+        tw.sweep(tw.descend, *args, **kwargs)
+
+
+def test_a_kept_field_holds_no_memory_but_its_own():
+    grid = tw.sweep(tw.descend, "x^2", over(range(200_000)), 0.1, max_iterations=1)
+    assert all(getattr(grid, name).flags.owndata for name in grid.fields)
