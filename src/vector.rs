@@ -34,6 +34,7 @@ pub trait Vector<S: Simd>:
     fn tally(self, mask: Self::Mask) -> Self;
     /// One bit for each lane, the first lane lowest.
     fn bits(mask: Self::Mask) -> u64;
+    fn all(mask: Self::Mask) -> bool;
 
     #[inline(always)]
     fn add_to(self, simd: S, memory: &mut [f64]) {
@@ -44,7 +45,7 @@ pub trait Vector<S: Simd>:
     /// slow on some CPUs.
     #[inline(always)]
     fn store_where(self, simd: S, mask: Self::Mask, to: &mut [f64]) {
-        if Self::bits(mask) == first_lanes(Self::LANES) {
+        if Self::all(mask) {
             self.store(to);
         } else {
             Self::select(mask, self, Self::load(simd, to)).store(to);
@@ -76,6 +77,7 @@ impl<S: Simd> Vector<S> for f64 {
     #[inline(always)] fn only(self, mask: bool) -> f64 { if mask { self } else { 0.0 } }
     #[inline(always)] fn tally(self, mask: bool) -> f64 { f64::from_bits(self.to_bits() + u64::from(mask)) }
     #[inline(always)] fn bits(mask: bool) -> u64 { u64::from(mask) }
+    #[inline(always)] fn all(mask: bool) -> bool { mask }
 }
 
 /// `G` hardware vectors, 64 lanes at most.
@@ -179,6 +181,14 @@ impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
             bits |= mask.0[g].to_bitmask() << (g * S::f64s::LEN);
         }
         bits
+    }
+    #[inline(always)]
+    fn all(mask: Self::Mask) -> bool {
+        let mut all = mask.0[0];
+        for g in 1..G {
+            all &= mask.0[g];
+        }
+        all.all_true()
     }
 }
 

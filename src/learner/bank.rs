@@ -1,39 +1,39 @@
 //! The memory of a set of lanes that read rows in step.
 //!
-//! Lanes come in groups, each as wide as the kernel's vector. A group's memory is rows of one
-//! float for each of its lanes: the scalars, then the blocks.
+//! It is rows of one float for each lane: the scalars, then the blocks.
 
-use super::feed::{Feed, Reading};
-use super::run::Run;
+use std::ops::Range;
+
+use super::feed::{Feed, Reading, Source};
+use super::rows::Data;
+use super::window::Window;
 use super::{Keep, Learner, Model};
 use crate::backend::Backend;
 use crate::program::Frame;
-use crate::sweep::Log;
+use crate::sweep::{Cursor, Log};
 use crate::vector::Aligned;
 
-// The rows of scalars.
-/// Minus the step size, then the step size: a perceptron's `k` for the labels 0 and 1.
-pub const STEPS: usize = 0;
-pub const STEP: usize = 1;
-/// For each label, the sum from which a perceptron's row counts as class 1.
-pub const EDGES: usize = 2;
+// The rows of scalars. A neuron has only `STEP` and `LIMIT`. Those that every row of data reads
+// come late, since a load waits for a store to a weight that is a multiple of 4 KB away.
 /// A perceptron's threshold, or a neuron's tolerance.
-pub const LIMIT: usize = 4;
-/// The bits are an integer.
-pub const UPDATES: usize = 5;
+pub const LIMIT: usize = 0;
+/// The rows read before this pass.
+pub const CLOCK: usize = 1;
 /// `PASS_START` plus the rows of this pass read up to the last update, or less if that was in an
 /// earlier pass.
-pub const LAST_UPDATE: usize = 6;
-/// The rows read before this pass.
-pub const CLOCK: usize = 7;
-/// `UPDATES` as it stood in the `Previous` state.
+pub const LAST_UPDATE: usize = 2;
+/// The bits are an integer.
+pub const UPDATES: usize = 3;
+/// For each label, the sum from which a perceptron's row counts as class 1.
+pub const EDGES: usize = 4;
+/// Minus the step size, then the step size: a perceptron's `k` for the labels 0 and 1.
+pub const STEPS: usize = 6;
+pub const STEP: usize = 7;
+/// `UPDATES` as it stood in the `Previous` state, and in the `Anchor`.
 pub const PREVIOUS_UPDATES: usize = 8;
-
-/// The rows of scalars, rounded up for one lane so that its weights start on a cache line.
-#[inline(always)]
-pub const fn scalars(width: usize) -> usize {
-    if width == 1 { 16 } else { PREVIOUS_UPDATES + 1 }
-}
+pub const ANCHOR_UPDATES: usize = 9;
+/// Rounded up, so that one lane's weights start on a cache line.
+pub const SCALARS: usize = 16;
 
 /// Keeps `LAST_UPDATE` positive, so that a maximum can set it. A blend there would be compiled
 /// to a masked store, which is very slow on some CPUs.
@@ -49,23 +49,21 @@ pub enum Block {
     Anchor,
     /// Each update times the rows read before it, summed. The average follows from this.
     Lagged,
-}
-
-pub const fn group_len(features: usize, width: usize) -> usize {
-    (scalars(width) + 4 * (features + 1)) * width
+    /// What to report, where that is not the state.
+    Kept,
 }
 
 pub struct Bank<'a> {
     pub job: &'a Learner<'a>,
     pub lanes: usize,
-    /// The lanes in a group, a power of two.
-    width: usize,
     pub rows: usize,
     pub features: usize,
     /// Operations for one row, and the rows that make a millisecond or so.
     pub row_cost: usize,
     pub slice: usize,
     pub memory: Aligned,
+    /// How far each lane's cells lie beyond those of its cohort's snapshots.
+    pub cells: Vec<usize>,
     pub feed: Feed<'a>,
     pub activation: Option<Frame<'a>>,
     pub log: Option<Log<'a>>,
@@ -73,29 +71,50 @@ pub struct Bank<'a> {
 
 /// The part of a bank that a rule works with.
 pub struct Scalars<'m, 'a> {
-    pub rows: &'m mut [f64],
+    rows: &'m mut [f64],
     pub activation: Option<&'m mut Frame<'a>>,
     /// For the normalised rule, the number of features and the bias's input.
     pub normalised: Option<(usize, f64)>,
 }
 
-/// A group taken apart, for a kernel to borrow each piece.
+impl Scalars<'_, '_> {
+    /// The floats from one row to the next.
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.rows.len() / SCALARS
+    }
+
+    #[inline(always)]
+    pub fn rows(&self, first: usize, count: usize) -> &[f64] {
+        &self.rows[first * self.stride()..][..count * self.stride()]
+    }
+
+    #[inline(always)]
+    pub fn row(&mut self, row: usize) -> &mut [f64] {
+        let stride = self.stride();
+        &mut self.rows[row * stride..][..stride]
+    }
+}
+
+/// A bank taken apart, for a kernel to borrow each piece.
 pub struct Parts<'m, 'a> {
     pub scalars: Scalars<'m, 'a>,
+    /// All but `Kept`.
     pub blocks: [&'m mut [f64]; 4],
 }
 
 impl<'m, 'a> Parts<'m, 'a> {
+    /// `memory` is that of a bank of this many `lanes`, from the first lane that is wanted.
     #[inline(always)]
     pub fn of(
-        group: &'m mut [f64],
+        memory: &'m mut [f64],
         job: &Learner,
         features: usize,
-        width: usize,
+        lanes: usize,
         activation: Option<&'m mut Frame<'a>>,
     ) -> Self {
-        let block = (features + 1) * width;
-        let (rows, rest) = group.split_at_mut(scalars(width) * width);
+        let block = (features + 1) * lanes;
+        let (rows, rest) = memory[..SCALARS * lanes + 4 * block].split_at_mut(SCALARS * lanes);
         let (state, rest) = rest.split_at_mut(block);
         let (previous, rest) = rest.split_at_mut(block);
         let (anchor, lagged) = rest.split_at_mut(block);
@@ -108,103 +127,145 @@ impl<'m, 'a> Parts<'m, 'a> {
     }
 }
 
+/// The floats in a bank.
+pub const fn len(features: usize, lanes: usize) -> usize {
+    (SCALARS + 5 * (features + 1)) * lanes
+}
+
 impl<'a> Bank<'a> {
-    pub fn new(
-        job: &'a Learner<'a>,
-        backend: Backend,
-        [width, groups]: [usize; 2],
-        reading: Reading,
-    ) -> Self {
-        let (rows, features, lanes) = (job.rows(), job.features, width * groups);
+    pub fn new(job: &'a Learner<'a>, backend: Backend, lanes: usize, reading: Reading) -> Self {
+        let (rows, features) = (job.rows(), job.features);
         let activation = job.activation().map(|program| program.frame(backend, lanes > 1));
         let row_cost = lanes * (4 * features + 8 + activation.as_ref().map_or(0, Frame::cost));
         Self {
             job,
             lanes,
-            width,
             rows,
             features,
             row_cost,
             slice: (1_usize << 22).div_ceil(row_cost),
-            memory: Aligned::filled(groups * group_len(features, width), 0.0),
+            memory: Aligned::filled(len(features, lanes), 0.0),
+            cells: vec![0; lanes],
             feed: Feed::new(lanes, [rows, features], reading),
             activation,
             log: job.log,
         }
     }
 
-    /// Where a lane's float of this row is.
+    /// The numbers of a block's rows.
     #[inline(always)]
-    fn place(&self, row: usize, lane: usize) -> usize {
-        let within = lane & (self.width - 1);
-        group_len(self.features, lane - within) + row * self.width + within
+    pub fn block(&self, block: Block) -> Range<usize> {
+        let first = SCALARS + block as usize * (self.features + 1);
+        first..first + self.features + 1
+    }
+
+    /// These lanes of any row.
+    #[inline(always)]
+    pub fn view<'m>(&'m self, lanes: &Range<usize>) -> impl Fn(usize) -> &'m [f64] + use<'m> {
+        let (memory, stride, count) =
+            (&self.memory[lanes.start..], self.lanes, lanes.end - lanes.start);
+        move |row| &memory[row * stride..][..count]
     }
 
     #[inline(always)]
-    fn start_of(&self, block: Block, lane: usize) -> usize {
-        self.place(scalars(self.width) + block as usize * (self.features + 1), lane)
+    pub fn window(&mut self, lanes: &Range<usize>) -> Window<'_> {
+        Window::new(&mut self.memory, self.lanes, lanes)
     }
 
     #[inline(always)]
     pub fn scalar(&self, row: usize, lane: usize) -> f64 {
-        self.memory[self.place(row, lane)]
+        self.memory[row * self.lanes + lane]
     }
 
     #[inline(always)]
     pub fn get(&self, block: Block, lane: usize) -> impl Iterator<Item = f64> + Clone {
-        let (memory, width) = (&self.memory[self.start_of(block, lane)..], self.width);
-        (0..self.features + 1).map(move |row| memory[row * width])
+        let (memory, lanes) = (&*self.memory, self.lanes);
+        self.block(block).map(move |row| memory[row * lanes + lane])
     }
 
     #[inline(always)]
     pub fn set(&mut self, block: Block, lane: usize, values: impl Iterator<Item = f64>) {
-        self.write(self.start_of(block, lane), values);
+        let (rows, lanes, memory) = (self.block(block), self.lanes, &mut *self.memory);
+        rows.zip(values).for_each(|(row, value)| memory[row * lanes + lane] = value);
     }
 
     #[inline(always)]
-    fn write(&mut self, start: usize, values: impl Iterator<Item = f64>) {
-        let (memory, width) = (&mut self.memory[start..], self.width);
-        values.enumerate().for_each(|(row, value)| memory[row * width] = value);
+    pub fn copy_block(&mut self, from: Block, to: Block, lanes: &Range<usize>) {
+        let rows = self.block(from).zip(self.block(to));
+        let mut window = self.window(lanes);
+        rows.for_each(|(from, to)| window.copy(from, to));
     }
 
-    pub fn copy(&mut self, from: Block, to: Block, lane: usize) {
-        let (from, to) = (self.start_of(from, lane), self.start_of(to, lane));
-        let memory = &mut *self.memory;
-        for at in (0..self.features + 1).map(|row| row * self.width) {
-            memory[to + at] = memory[from + at];
-        }
-    }
-
-    /// Gives a lane a run's data and settings.
+    /// Puts these lanes at the start of the runs that the cursor stands on, which share a source.
     #[inline(always)]
-    pub fn assign(&mut self, lane: usize, run: &Run<'a>) {
-        let [step, limit, margin] = run.settings;
-        let scalars: [f64; PREVIOUS_UPDATES + 1] =
-            [-step, step, limit - margin, limit + margin, limit, 0.0, PASS_START, 0.0, 0.0];
-        self.write(self.place(0, lane), scalars.into_iter());
-        self.feed.assign(lane, run.data);
+    pub fn begin(&mut self, lanes: Range<usize>, cursor: &Cursor<'a>) {
+        let (job, block) = (self.job, self.features + 1);
+        let (mut row, lagged) = (self.block(Block::State).start, self.block(Block::Lagged));
+        let mut window = self.window(&lanes);
+        let [steps, limits, margins] = &job.settings;
+        window.write(STEP, cursor.values(steps));
+        window.write(LIMIT, cursor.values(limits));
+        if !job.is_neuron() {
+            window.write(STEPS, cursor.values(steps).map(|step| -step));
+            let edges = || cursor.values(limits).zip(cursor.values(margins));
+            window.write(EDGES, edges().map(|(limit, margin)| limit - margin));
+            window.write(EDGES + 1, edges().map(|(limit, margin)| limit + margin));
+            window.fill([LAST_UPDATE], PASS_START);
+            window.fill([UPDATES, PREVIOUS_UPDATES, CLOCK], 0.0);
+        }
+        for argument in &job.initial {
+            for part in argument.parts() {
+                // No later state holds -0.0, so without it adding zero is the same as not updating.
+                window.write(row, cursor.values(&part).map(|value| value + 0.0));
+                window.copy(row, row + Block::Previous as usize * block);
+                window.fill([row + Block::Anchor as usize * block], f64::NAN);
+                row += 1;
+            }
+        }
+        if job.keep() == Keep::Average {
+            window.fill(lagged, 0.0);
+        }
+        let cells = &cursor.cells()[..lanes.end - lanes.start];
+        self.cells[lanes.clone()]
+            .iter_mut()
+            .zip(cells)
+            .for_each(|(to, cell)| *to = cell - cells[0]);
+        let data = Data { x: cursor.item(&job.x), y: cursor.item(&job.y) };
+        self.feed.assign(&lanes, Source { data, seed: cursor.value(&job.seed) as u64 });
     }
 
-    /// Puts a lane at the start of a run whose initial weights and bias are `initial`.
+    /// Leaves in `Kept` the average of the states so far.
+    pub fn keep_average(&mut self, lanes: Range<usize>, iterations: u64) {
+        let [states, lags, kept] =
+            [Block::State, Block::Lagged, Block::Kept].map(|b| self.block(b));
+        for ((state, lag), kept) in states.zip(lags).zip(kept) {
+            for lane in lanes.clone() {
+                self.memory[kept * self.lanes + lane] =
+                    self.scalar(state, lane) - self.scalar(lag, lane) / iterations as f64;
+            }
+        }
+    }
+
+    /// Gives the lanes from `first` on what it takes to score and report those of another bank,
+    /// with one of their blocks for a state.
     #[inline(always)]
-    pub fn begin(&mut self, lane: usize, run: &Run<'a>, initial: &[f64]) {
-        self.assign(lane, run);
-        let constant = |value| initial.iter().map(move |_| value);
-        self.set(Block::State, lane, initial.iter().copied());
-        self.set(Block::Previous, lane, initial.iter().copied());
-        self.set(Block::Anchor, lane, constant(f64::NAN));
-        if self.job.keep() == Keep::Average {
-            self.set(Block::Lagged, lane, constant(0.0));
+    pub fn receive(&mut self, first: usize, other: &Self, lanes: Range<usize>, block: Block) {
+        let own = &(first..first + (lanes.end - lanes.start));
+        let (rows, from) = (self.block(Block::State).zip(other.block(block)), other.view(&lanes));
+        let mut window = self.window(own);
+        for row in [STEP, LIMIT, UPDATES] {
+            window.row(row).copy_from_slice(from(row));
         }
+        rows.for_each(|(to, row)| window.row(to).copy_from_slice(from(row)));
+        self.feed.assign(own, other.feed.source(lanes.start));
+        self.cells[own.clone()].copy_from_slice(&other.cells[lanes]);
     }
 
-    /// Takes over another bank's lane as it stood at the start of the pass.
-    pub fn adopt(&mut self, other: &Self, lane: usize, run: &Run<'a>) {
-        self.feed.assign(0, run.data);
-        self.write(0, (0..=PREVIOUS_UPDATES).map(|row| other.scalar(row, lane)));
-        for block in [Block::Previous, Block::Anchor, Block::Lagged] {
-            self.set(block, 0, other.get(block, lane));
-        }
-        self.copy(Block::Previous, Block::State, 0);
+    /// Makes this bank's one lane a copy of another's, as it stood at the start of the pass.
+    pub fn adopt(&mut self, other: &Self, lane: usize) {
+        self.memory.iter_mut().enumerate().for_each(|(row, to)| *to = other.scalar(row, lane));
+        self.copy_block(Block::Previous, Block::State, &(0..1));
+        self.cells[0] = other.cells[lane];
+        self.feed.assign(&(0..1), other.feed.source(lane));
     }
 }

@@ -18,11 +18,18 @@ pub struct Reading {
     pub shuffle: bool,
 }
 
+/// What a run reads, and what it shuffles that by.
+#[derive(Clone, Copy, Default)]
+pub struct Source<'a> {
+    pub data: Data<'a>,
+    pub seed: u64,
+}
+
 pub struct Feed<'a> {
     lanes: usize,
     features: usize,
     rows: usize,
-    data: Vec<Data<'a>>,
+    sources: Vec<Source<'a>>,
     /// Under shuffling, each lane's order for this pass.
     orders: Vec<u32>,
     stacked: bool,
@@ -48,7 +55,7 @@ impl<'a> Feed<'a> {
             lanes,
             features,
             rows,
-            data: vec![Data::default(); lanes],
+            sources: vec![Source::default(); lanes],
             orders: vec![0; if shuffle { lanes * rows } else { 0 }],
             tile: if tiled > 0 { Aligned::filled(tiled * row, 0.0) } else { Aligned::default() },
             tiled: 0..tiled,
@@ -62,19 +69,28 @@ impl<'a> Feed<'a> {
         !self.tiled.is_empty()
     }
 
-    pub fn assign(&mut self, lane: usize, data: Data<'a>) {
+    #[inline(always)]
+    pub fn assign(&mut self, lanes: &Range<usize>, source: Source<'a>) {
         if !self.is_tiled() {
-            self.data[0] = data;
-        } else if !std::ptr::eq(self.data[lane].x, data.x)
-            || !std::ptr::eq(self.data[lane].y, data.y)
-        {
-            self.data[lane] = data;
-            self.stale |= 1 << lane;
+            self.sources[0] = source;
+            return;
+        }
+        for lane in lanes.clone() {
+            let Data { x, y } = std::mem::replace(&mut self.sources[lane], source).data;
+            if !std::ptr::eq(x, source.data.x) || !std::ptr::eq(y, source.data.y) {
+                self.stale |= 1 << lane;
+            }
         }
     }
 
-    /// Draws the orders for a pass, given each live lane's seed and epoch.
-    pub fn shuffle(&mut self, live: u64, draw: impl Fn(usize) -> (u64, u64)) {
+    #[inline(always)]
+    pub fn source(&self, lane: usize) -> Source<'a> {
+        self.sources[if self.is_tiled() { lane } else { 0 }]
+    }
+
+    /// Draws the orders for a pass, given each live lane's epoch.
+    pub fn shuffle(&mut self, live: u64, epoch: impl Fn(usize) -> u64) {
+        let draw = |lane: usize| (self.sources[lane].seed, epoch(lane));
         let first = draw(live.trailing_zeros() as usize);
         self.in_step = !self.stacked && lanes_in(live).all(|lane| draw(lane) == first);
         for lane in lanes_in(live).take(if self.in_step { 1 } else { self.lanes }) {
@@ -104,7 +120,7 @@ impl<'a> Feed<'a> {
     fn transpose(&mut self, live: u64) {
         let Self { lanes, features, rows, in_step, .. } = *self;
         for lane in lanes_in(self.stale & live).take(if in_step { 1 } else { lanes }) {
-            let Data { x, y } = self.data[lane];
+            let Data { x, y } = self.sources[lane].data;
             let order = self.orders.chunks(rows).nth(if in_step { 0 } else { lane });
             let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
             for (to, index) in tile.zip(self.tiled.start..rows) {
@@ -129,13 +145,13 @@ impl<'a> Feed<'a> {
     }
 
     #[inline(always)]
-    pub fn data(&self) -> Data<'_> {
-        self.data[0]
+    pub fn data(&self) -> Data<'a> {
+        self.sources[0].data
     }
 
     /// For one lane.
     #[inline(always)]
     pub fn shuffled(&self) -> Option<Shuffled<'_>> {
-        (!self.orders.is_empty()).then_some(Shuffled(self.data[0], &self.orders))
+        (!self.orders.is_empty()).then_some(Shuffled(self.data(), &self.orders))
     }
 }

@@ -1,26 +1,31 @@
 //! The perceptron and the delta-rule neuron, one run in each lane.
 //!
 //! Both read rows in a circle and add a multiple of the row to the weights; `rule` is all that
-//! differs in the loop. `kernel` reads rows for every lane of a `bank` in step, `lanes` watches
-//! for the ways a run can end, `driver` refills lanes between passes, and `verdict` scores the
-//! weights.
+//! differs in the loop, which is in `reader`. `kernel` makes passes for every lane of a `bank` in
+//! step, `lanes` watches for the ways a run can end, `driver` refills lanes between passes, and
+//! `verdict` scores the weights.
 
 mod bank;
+mod cohort;
 mod driver;
 mod feed;
 mod kernel;
 mod lanes;
 mod pocket;
 mod predict;
+mod reader;
 mod recipe;
 mod review;
 mod rows;
 mod rule;
-mod run;
+mod sheet;
 mod shuffle;
+mod striped;
 mod survey;
+mod turns;
 mod verdict;
 mod weights;
+mod window;
 
 pub use predict::{largest_norm, sums};
 
@@ -79,9 +84,9 @@ pub struct Fields<'a> {
 impl<'a> Learner<'a> {
     pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
         let backend = Backend::current();
-        let largest = std::sync::OnceLock::new();
+        let bounded = std::sync::OnceLock::new();
         threads::share(self.grid.runs(), control, &|worker| {
-            driver::drive(self, backend, &largest, worker)
+            driver::drive(self, backend, &bounded, worker)
         })
     }
 

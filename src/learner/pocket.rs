@@ -5,7 +5,6 @@
 
 use super::Learner;
 use super::bank::{self, Bank, Block};
-use super::run::Run;
 use super::survey::{POISON, SCORE, Survey};
 use crate::backend::Backend;
 use crate::sweep::{Cancelled, Worker};
@@ -35,43 +34,51 @@ impl<'a> Pocket<'a> {
         }
     }
 
-    pub fn empty(&mut self, run: &Run<'a>) {
-        (0..self.survey.bank.lanes).for_each(|lane| self.survey.bank.assign(lane, run));
+    /// Makes ready for the run in a bank of one lane.
+    pub fn empty(&mut self, run: &Bank<'a>) {
+        let bank = &mut self.survey.bank;
+        let all = &(0..bank.lanes);
+        bank.window(all).fill([bank::LIMIT], run.scalar(bank::LIMIT, 0));
+        bank.feed.assign(all, run.feed.source(0));
         (self.waiting, self.offered_at, self.record) = (0, None, None);
     }
 
     /// Considers the state of a one-lane bank that is about to read `row`. Gives the next row to
-    /// offer it at.
+    /// offer it at, or `None` if that can wait for an update.
     pub fn offer(
         &mut self,
         run: &Bank,
         row: usize,
         worker: &mut Worker,
-    ) -> Result<usize, Cancelled> {
+    ) -> Result<Option<usize>, Cancelled> {
         let updates = Some(run.scalar(bank::UPDATES, 0).to_bits());
-        let past = if self.stride == 1 { 0 } else { row % self.stride };
-        if past == 0 && std::mem::replace(&mut self.offered_at, updates) != updates {
-            self.survey.bank.set(Block::State, self.waiting, run.get(Block::State, 0));
-            self.waiting += 1;
-            if self.waiting == self.survey.bank.lanes {
-                self.settle(self.waiting, worker)?;
-            }
+        if self.offered_at == updates {
+            return Ok(None);
         }
-        Ok(row - past + self.stride)
+        if self.stride > 1 && !row.is_multiple_of(self.stride) {
+            return Ok(Some(row.next_multiple_of(self.stride)));
+        }
+        self.offered_at = updates;
+        self.survey.bank.set(Block::State, self.waiting, run.get(Block::State, 0));
+        self.waiting += 1;
+        if self.waiting == self.survey.bank.lanes {
+            self.settle(self.waiting, worker)?;
+        }
+        Ok(None)
     }
 
-    /// The earliest of the best candidates, or `last` if that is as good.
-    pub fn best<I: Iterator<Item = f64>>(
-        &mut self,
-        last: I,
-        worker: &mut Worker,
-    ) -> Result<impl Iterator<Item = f64> + use<'_, 'a, I>, Cancelled> {
+    /// Leaves in the run's `Kept` the earliest of the best candidates, or its state if that is as
+    /// good.
+    pub fn keep_best(&mut self, run: &mut Bank, worker: &mut Worker) -> Result<(), Cancelled> {
         let lane = self.waiting;
-        self.survey.bank.set(Block::State, lane, last);
+        self.survey.bank.set(Block::State, lane, run.get(Block::State, 0));
         self.settle(lane + 1, worker)?;
-        let (beaten, best) = (self.score(lane) < self.record, &self.best);
-        let last = self.survey.bank.get(Block::State, lane).enumerate();
-        Ok(last.map(move |(index, weight)| if beaten { best[index] } else { weight }))
+        if self.score(lane) < self.record {
+            run.set(Block::Kept, 0, self.best.iter().copied());
+        } else {
+            run.copy_block(Block::State, Block::Kept, &(0..1));
+        }
+        Ok(())
     }
 
     /// Scores the first `used` lanes, and lets those that were waiting compete.

@@ -3,14 +3,15 @@
 use fearless_simd::Simd;
 
 use super::rows::{Data, Row, Rows};
-use super::weights::{STRIPES, Stored, Striped, Weights, squares};
+use super::striped::Striped;
+use super::weights::{STRIPES, Stored, Weights, squares};
 use crate::backend::{Backend, dispatch};
 
 /// Each row's products with the weights, summed. The weights are left as they are.
 pub fn sums(x: &[f64], weights: &mut [f64], out: &mut [f64]) {
     match weights.len() {
         ..=STRIPES => {
-            dispatch!(Backend::current(), simd => fill::<_, Stored<false>>(simd, x, weights, out))
+            dispatch!(Backend::current(), simd => fill::<_, Stored>(simd, x, weights, out))
         }
         _ => dispatch!(Backend::current(), simd => fill::<_, Striped<_>>(simd, x, weights, out)),
     }

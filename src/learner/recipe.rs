@@ -6,7 +6,8 @@ use fearless_simd::{Simd, SimdBase};
 
 use super::kernel::{Compiled, Kernel};
 use super::rule::{Delta, Linear, Perceptron, Rule};
-use super::weights::{Held, STRIPES, Stored, Striped, Weights};
+use super::striped::{Paired, Striped};
+use super::weights::{Held, STRIPES, Stored, Weights};
 use super::{Keep, Learner, Model};
 use crate::backend::{Backend, dispatch};
 use crate::vector::{Pack, Vector};
@@ -22,8 +23,8 @@ pub trait Recipe<S: Simd>: 'static {
     const FEATURES: usize;
     /// Whether each lane has rows of its own.
     const TILED: bool;
-    /// Whether there are many vectors' worth of lanes, which take turns at each row.
-    const GROUPED: bool;
+    /// The bank's lanes. If these are more than the vector's, they take turns at each row.
+    const LANES: usize;
 }
 
 pub fn choose(job: &Learner, backend: Backend, wide: bool) -> &'static dyn Kernel {
@@ -33,7 +34,7 @@ pub fn choose(job: &Learner, backend: Backend, wide: bool) -> &'static dyn Kerne
 fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel {
     let tiled = job.is_stacked() || job.shuffle;
     macro_rules! kernel {
-        ($rule:ty, $vector:ty, $weights:ty, $features:literal, $tiled:literal, $grouped:literal) => {{
+        ($rule:ty, $vector:ty, $weights:ty, $features:literal, $tiled:literal, $turns:literal) => {{
             struct Chosen;
             impl<S: Simd> Recipe<S> for Chosen {
                 type Vector = $vector;
@@ -41,7 +42,7 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
                 type Weights<'m> = $weights;
                 const FEATURES: usize = $features;
                 const TILED: bool = $tiled;
-                const GROUPED: bool = $grouped;
+                const LANES: usize = if $turns { 64 } else { <$vector as Vector<S>>::LANES };
             }
             // The kernel has no size, so this neither allocates nor leaks.
             Box::leak(Box::new(Compiled::<S, Chosen>(simd, PhantomData))) as &dyn Kernel
@@ -50,10 +51,10 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
     macro_rules! in_memory {
         ($rule:ty) => {
             match (wide, job.features) {
-                (true, ..=STRIPES) if tiled => kernel!($rule, Pack<S, 4>, Stored<'m, false>, 0, true, false),
-                (true, ..=STRIPES) => kernel!($rule, Pack<S, 4>, Stored<'m, false>, 0, false, false),
-                (true, _) => kernel!($rule, Pack<S, 4>, Stored<'m, true>, 0, false, false),
-                (false, ..=STRIPES) => kernel!($rule, f64, Stored<'m, false>, 0, false, false),
+                (true, ..=STRIPES) if tiled => kernel!($rule, Pack<S, 4>, Stored<'m>, 0, true, false),
+                (true, ..=STRIPES) => kernel!($rule, Pack<S, 4>, Stored<'m>, 0, false, false),
+                (true, _) => kernel!($rule, Pack<S, 4>, Paired<'m, Self::Vector>, 0, false, false),
+                (false, ..=STRIPES) => kernel!($rule, f64, Stored<'m>, 0, false, false),
                 (false, _) => kernel!($rule, f64, Striped<'m, S>, 0, false, false),
             }
         };
@@ -75,12 +76,12 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
         };
     }
     match job.model {
-        Model::Perceptron(Keep::Average) => in_memory!(Perceptron<'m, Self::Vector, true>),
+        Model::Perceptron(Keep::Average) => in_memory!(Perceptron<'m, 'a, Self::Vector, true>),
         Model::Perceptron(_) => {
-            in_registers!(Perceptron<'m, Self::Vector, false>, 1: 4, 2: 4, 3: 4, 4: 4)
+            in_registers!(Perceptron<'m, 'a, Self::Vector, false>, 1: 4, 2: 4, 3: 4, 4: 4)
         }
         Model::Neuron { activation: None, normalised: false } => {
-            in_registers!(Linear<Self::Vector>, 1: 8, 2: 4, 3: 4, 4: 4)
+            in_registers!(Linear<'m, 'a>, 1: 8, 2: 4, 3: 4, 4: 4)
         }
         Model::Neuron { .. } => in_memory!(Delta<'m, 'a, Self::Vector>),
     }

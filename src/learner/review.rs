@@ -21,24 +21,25 @@ pub struct Review {
 }
 
 impl Review {
-    /// Adds the review of a group that starts at this lane.
+    /// Adds the review of a vector that starts at this lane.
     #[inline(always)]
-    pub fn join(&mut self, group: Self, first: usize) {
-        self.finite |= group.finite << first;
-        self.settled |= group.settled << first;
-        self.repeated |= group.repeated << first;
-        self.anchored |= group.anchored << first;
+    pub fn join(&mut self, vector: Self, first: usize) {
+        self.finite |= vector.finite << first;
+        self.settled |= vector.settled << first;
+        self.repeated |= vector.repeated << first;
+        self.anchored |= vector.anchored << first;
     }
 }
 
 /// Also makes each finite state the previous one.
 #[inline(always)]
 pub fn review<S: Simd, V: Vector<S>>(simd: S, parts: Parts, rows: usize, neuron: bool) -> Review {
-    let Parts { scalars, blocks: [state, previous, anchor, _] } = parts;
+    let Parts { mut scalars, blocks: [state, previous, anchor, _] } = parts;
+    let stride = scalars.stride();
     let (zero, rows) = (V::splat(simd, 0.0), V::splat(simd, rows as i64 as f64));
     let (mut moved, mut size, mut poison, mut astray) = (zero, zero, zero, zero);
-    let others = previous.chunks_exact(V::LANES).zip(anchor.chunks_exact(V::LANES));
-    for (now, (previous, anchor)) in state.chunks_exact(V::LANES).zip(others) {
+    let others = previous.chunks_exact(stride).zip(anchor.chunks_exact(stride));
+    for (now, (previous, anchor)) in state.chunks_exact(stride).zip(others) {
         let now = V::load(simd, now);
         moved = (now - V::load(simd, previous)).abs().greatest(moved);
         size = now.abs().greatest(size);
@@ -46,22 +47,20 @@ pub fn review<S: Simd, V: Vector<S>>(simd: S, parts: Parts, rows: usize, neuron:
         astray = astray + (now - V::load(simd, anchor)).abs();
     }
     let (finite, repeated) = (poison.eq(zero), moved.eq(zero));
-    for (now, previous) in state.chunks_exact(V::LANES).zip(previous.chunks_exact_mut(V::LANES)) {
+    for (now, previous) in state.chunks_exact(stride).zip(previous.chunks_exact_mut(stride)) {
         V::load(simd, now).store_where(simd, finite, previous);
     }
 
-    let scalars = scalars.rows;
-    let row = |row: usize| row * V::LANES..;
     let settled = if neuron {
-        let tol = V::load(simd, &scalars[row(bank::LIMIT)]);
+        let tol = V::load(simd, scalars.row(bank::LIMIT));
         moved.le(tol.greatest(size * V::splat(simd, JITTER)))
     } else {
         // A repeat keeps the old count, from which the updates of one lap follow.
-        let updates = V::load(simd, &scalars[row(bank::UPDATES)]);
-        updates.store_where(simd, zero.lt(moved), &mut scalars[row(bank::PREVIOUS_UPDATES)]);
-        rows.add_to(simd, &mut scalars[row(bank::CLOCK)]);
-        let last_update = V::load(simd, &scalars[row(bank::LAST_UPDATE)]);
-        (last_update - rows).store(&mut scalars[row(bank::LAST_UPDATE)]);
+        let updates = V::load(simd, scalars.row(bank::UPDATES));
+        updates.store_where(simd, zero.lt(moved), scalars.row(bank::PREVIOUS_UPDATES));
+        rows.add_to(simd, scalars.row(bank::CLOCK));
+        let last_update = V::load(simd, scalars.row(bank::LAST_UPDATE));
+        (last_update - rows).store(scalars.row(bank::LAST_UPDATE));
         last_update.le(V::splat(simd, bank::PASS_START))
     };
     Review {

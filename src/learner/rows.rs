@@ -42,7 +42,7 @@ pub trait Row<S: Simd, V: Vector<S>>: Copy {
     fn widen(simd: S, cell: &[f64]) -> V;
     fn feature(self, simd: S, index: usize) -> V;
     fn target(self, simd: S) -> V;
-    /// Loads from the first row of lanes where the target is 0, and from the second where it is 1.
+    /// Loads from the first of two rows where the target is 0, and from the second where it is 1.
     fn by_label(self, simd: S, rows: &[f64]) -> V;
     /// Where the target is 1.
     fn label(self, simd: S) -> V::Mask;
@@ -136,7 +136,7 @@ impl<S: Simd, V: Vector<S>> Row<S, V> for SharedRow<'_> {
     }
     #[inline(always)]
     fn by_label(self, simd: S, rows: &[f64]) -> V {
-        V::load(simd, &rows[..2 * V::LANES][usize::from(self.is_one()) * V::LANES..])
+        V::load(simd, &rows[usize::from(self.is_one()) * (rows.len() / 2)..])
     }
     #[inline(always)]
     fn label(self, simd: S) -> V::Mask {
@@ -168,7 +168,7 @@ impl<S: Simd, V: Vector<S>> Row<S, V> for TileRow<'_> {
     #[inline(always)]
     fn by_label(self, simd: S, rows: &[f64]) -> V {
         let label = Row::<S, V>::label(self, simd);
-        V::select(label, V::load(simd, &rows[V::LANES..]), V::load(simd, rows))
+        V::select(label, V::load(simd, &rows[rows.len() / 2..]), V::load(simd, rows))
     }
     #[inline(always)]
     fn label(self, simd: S) -> V::Mask {

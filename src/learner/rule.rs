@@ -27,70 +27,82 @@ pub trait Rule<'m, 'a, S: Simd, V: Vector<S>> {
     fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> V;
 }
 
-pub struct Perceptron<'m, V, const AVERAGES: bool> {
-    rows: &'m mut [f64],
+pub struct Perceptron<'m, 'a, V, const AVERAGES: bool> {
+    scalars: Scalars<'m, 'a>,
     updates: V,
     last_update: V,
+    /// For one lane and each label: the least sum that is right, and the least above it that is not.
+    floor: [f64; 2],
+    ceiling: [f64; 2],
 }
 
 impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
-    for Perceptron<'m, V, AVERAGES>
+    for Perceptron<'m, 'a, V, AVERAGES>
 {
     const AVERAGES: bool = AVERAGES;
     const IS_NEURON: bool = false;
 
     #[inline(always)]
-    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
-        let rows = &mut scalars.rows[..bank::scalars(V::LANES) * V::LANES];
-        let updates = V::load(simd, &rows[bank::UPDATES * V::LANES..]);
-        Self { updates, last_update: V::load(simd, &rows[bank::LAST_UPDATE * V::LANES..]), rows }
+    fn open(simd: S, mut scalars: Scalars<'m, 'a>) -> Self {
+        let updates = V::load(simd, scalars.row(bank::UPDATES));
+        let last_update = V::load(simd, scalars.row(bank::LAST_UPDATE));
+        let edges = scalars.rows(bank::EDGES, 2);
+        let (floor, ceiling) = ([f64::MIN, edges[1]], [edges[0], f64::INFINITY]);
+        Self { scalars, updates, last_update, floor, ceiling }
     }
 
     #[inline(always)]
-    fn close(self) {
-        self.updates.store(&mut self.rows[bank::UPDATES * V::LANES..]);
-        self.last_update.store(&mut self.rows[bank::LAST_UPDATE * V::LANES..]);
+    fn close(mut self) {
+        self.updates.store(self.scalars.row(bank::UPDATES));
+        self.last_update.store(self.scalars.row(bank::LAST_UPDATE));
     }
 
     #[inline(always)]
     fn accepts(&self, simd: S, sum: V, row: impl Row<S, V>) -> V::Mask {
-        wrong(simd, self.rows, sum, row) ^ V::mask(simd, true)
+        if V::LANES == 1 {
+            row.by_label(simd, &self.floor).le(sum) & sum.lt(row.by_label(simd, &self.ceiling))
+        } else {
+            wrong(simd, &self.scalars, sum, row) ^ V::mask(simd, true)
+        }
     }
 
     #[inline(always)]
     fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, read: f64) -> V {
         // One lane is asked only about a row that it does not accept.
         let wrong =
-            if V::LANES == 1 { V::mask(simd, true) } else { wrong(simd, self.rows, sum, row) };
+            if V::LANES == 1 { V::mask(simd, true) } else { wrong(simd, &self.scalars, sum, row) };
         self.updates = self.updates.tally(wrong);
         let now = V::splat(simd, bank::PASS_START + read);
         self.last_update =
             if V::LANES == 1 { now } else { now.only(wrong).greatest(self.last_update) };
-        row.by_label(simd, &self.rows[bank::STEPS * V::LANES..]).only(wrong)
+        row.by_label(simd, self.scalars.rows(bank::STEPS, 2)).only(wrong)
     }
 }
 
 #[inline(always)]
-fn wrong<S: Simd, V: Vector<S>>(simd: S, scalars: &[f64], sum: V, row: impl Row<S, V>) -> V::Mask {
-    row.by_label(simd, &scalars[bank::EDGES * V::LANES..]).le(sum) ^ row.label(simd)
+fn wrong<S: Simd, V: Vector<S>>(
+    simd: S,
+    scalars: &Scalars,
+    sum: V,
+    row: impl Row<S, V>,
+) -> V::Mask {
+    row.by_label(simd, scalars.rows(bank::EDGES, 2)).le(sum) ^ row.label(simd)
 }
 
 /// The delta rule with the identity activation.
-pub struct Linear<V> {
-    step: V,
-}
+pub struct Linear<'m, 'a>(Scalars<'m, 'a>);
 
-impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Linear<V> {
+impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Linear<'m, 'a> {
     #[inline(always)]
-    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
-        Self { step: V::load(simd, &scalars.rows[bank::STEP * V::LANES..]) }
+    fn open(_: S, scalars: Scalars<'m, 'a>) -> Self {
+        Self(scalars)
     }
 
     fn close(self) {}
 
     #[inline(always)]
     fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> V {
-        self.step * (row.target(simd) - sum)
+        (row.target(simd) - sum) * V::load(simd, self.0.row(bank::STEP))
     }
 }
 
@@ -136,7 +148,7 @@ fn activate<S: Simd, V: Vector<S>>(simd: S, frame: &mut Frame, sum: V) -> (V, V)
 impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Delta<'m, 'a, V> {
     #[inline(always)]
     fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
-        Self { step: V::load(simd, &scalars.rows[bank::STEP * V::LANES..]), scalars }
+        Self { step: V::load(simd, scalars.rows(bank::STEP, 1)), scalars }
     }
 
     fn close(self) {}

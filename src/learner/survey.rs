@@ -9,7 +9,8 @@ use super::bank::{self, Bank, Parts};
 use super::feed::Reading;
 use super::rows::{Row, Rows};
 use super::rule::{Delta, Rule};
-use super::weights::{STRIPES, Stored, Striped, Weights, squares};
+use super::striped::{Paired, Striped};
+use super::weights::{STRIPES, Stored, Weights, squares};
 use crate::backend::{Backend, dispatch};
 use crate::sweep::{Cancelled, Worker};
 use crate::vector::{Pack, Vector, first_lanes};
@@ -29,7 +30,7 @@ const VECTORS: usize = 4;
 
 pub struct Survey<'a> {
     pub bank: Bank<'a>,
-    backend: Backend,
+    pub backend: Backend,
     totals: Vec<f64>,
 }
 
@@ -37,8 +38,13 @@ impl<'a> Survey<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend, wide: bool, stacked: bool) -> Self {
         let lanes =
             if wide && job.suits_lanes(backend, stacked) { VECTORS * backend.width() } else { 1 };
-        let bank = Bank::new(job, backend, [lanes, 1], Reading { stacked, shuffle: false });
+        let bank = Bank::new(job, backend, lanes, Reading { stacked, shuffle: false });
         Self { bank, backend, totals: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn totals(&self, row: usize, lanes: &Range<usize>) -> &[f64] {
+        &self.totals[row * self.bank.lanes + lanes.start..][..lanes.end - lanes.start]
     }
 
     pub fn total(&self, row: usize, lane: usize) -> f64 {
@@ -73,11 +79,11 @@ impl<'a> Survey<'a> {
             };
         }
         match (lanes, features) {
-            (1, ..=STRIPES) => survey!(f64, Stored<false>, feed.data()),
+            (1, ..=STRIPES) => survey!(f64, Stored, feed.data()),
             (1, _) => survey!(f64, Striped<_>, feed.data()),
-            _ if feed.is_tiled() => survey!(Pack<_, VECTORS>, Stored<false>, feed.tile()),
-            (_, ..=STRIPES) => survey!(Pack<_, VECTORS>, Stored<false>, feed.data()),
-            _ => survey!(Pack<_, VECTORS>, Stored<true>, feed.data()),
+            _ if feed.is_tiled() => survey!(Pack<_, VECTORS>, Stored, feed.tile()),
+            (_, ..=STRIPES) => survey!(Pack<_, VECTORS>, Stored, feed.data()),
+            _ => survey!(Pack<_, VECTORS>, Paired<_>, feed.data()),
         }
     }
 }
@@ -95,7 +101,7 @@ fn add<'m, S: Simd, V: Vector<S>, W: Weights<'m, S, V>>(
     let Parts { scalars, blocks: [state, _, pivot, _] } = parts;
     let (weights, bias) = state.split_at_mut(state.len() - lanes);
     let (mut weights, bias) = (W::open(simd, weights), V::load(simd, bias));
-    let threshold = V::load(simd, &scalars.rows[bank::LIMIT * lanes..]);
+    let threshold = V::load(simd, scalars.rows(bank::LIMIT, 1));
     let mut delta = Delta::<V>::open(simd, scalars);
     let (totals, pulls) = totals.split_at_mut(PULLS * lanes);
     let mut score = V::load(simd, &totals[SCORE * lanes..]);

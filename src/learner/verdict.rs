@@ -1,13 +1,16 @@
 //! Scores the weights that runs ended with, a bank of them at a time, and writes their cells.
 
-use super::bank::{self, Block};
+use std::ops::Range;
+
+use super::bank::{self, Bank, Block};
 use super::review::JITTER;
-use super::run::Run;
+use super::sheet::{End, Sheet};
 use super::survey::{GAIN, POISON, PULLS, SCORE, SQUARED_TARGETS, Survey};
+use super::window::one_or_many;
 use super::{Keep, Learner};
 use crate::backend::Backend;
 use crate::status::{REACH, Status, size};
-use crate::sweep::{Cancelled, Cursor, Snapshots, Worker};
+use crate::sweep::{Cancelled, Cursor, Worker};
 
 /// A loss has exploded at this many times both the initial loss and that of answering zero.
 const EXPLODED: f64 = 1e6;
@@ -16,17 +19,6 @@ const EXPLODED: f64 = 1e6;
 /// pass may end where it began.
 const FLIPPING: f64 = 2.0 - 1e-9;
 
-/// How the loop left a run, and the cells that it is the answer for.
-#[derive(Clone, Copy)]
-pub struct End<'a> {
-    pub number: usize,
-    pub snapshots: Snapshots<'a>,
-    pub iterations: u64,
-    pub updates: u64,
-    pub status: Status,
-    pub period: u64,
-}
-
 pub struct Judge<'a> {
     job: &'a Learner<'a>,
     backend: Backend,
@@ -34,83 +26,150 @@ pub struct Judge<'a> {
     survey: Option<Survey<'a>>,
     single: Option<Survey<'a>>,
     ends: Vec<End<'a>>,
+    waiting: usize,
+    sheet: Sheet,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend) -> Self {
-        Self { job, backend, survey: None, single: None, ends: Vec::new() }
+        Self {
+            job,
+            backend,
+            survey: None,
+            single: None,
+            ends: Vec::new(),
+            waiting: 0,
+            sheet: Sheet::new(),
+        }
     }
 
-    /// `state` is the weights, then the bias.
+    /// The runs are in the lanes of `bank` from `first` on, and their weights in this `block`.
     #[inline(always)]
     pub fn push(
         &mut self,
-        end: End<'a>,
-        run: &Run<'a>,
-        state: impl Iterator<Item = f64>,
+        mut end: End<'a>,
+        bank: &Bank<'a>,
+        mut first: usize,
+        block: Block,
         worker: &mut Worker,
     ) -> Result<(), Cancelled> {
         let (job, out) = (self.job, &self.job.out);
         let perfect =
             !job.is_neuron() && end.status == Status::Converged && job.keep() != Keep::Average;
         if perfect || !(out.score.wanted() || out.status.wanted() || out.period.wanted()) {
-            write(job, end, state, 1.0);
-            return worker.spend(16);
+            let lanes = first..first + end.count;
+            one_or_many!(lanes => {
+                self.sheet.open(&end, &lanes);
+                self.sheet.score[..lanes.end - lanes.start].fill(1.0);
+                self.sheet.write(&end, bank, &lanes, block);
+            });
+            return worker.spend(16 * end.count);
         }
-        let Survey { bank, .. } = self.survey.get_or_insert_with(|| {
-            Survey::new(job, self.backend, job.grid.cells() > 3, job.is_stacked())
-        });
-        let lane = self.ends.len();
-        bank.assign(lane, run);
-        bank.set(Block::State, lane, state);
-        // With a bias, a weight is free to turn the line about any row. It can take far longer to
-        // settle in that direction than along its own axis.
-        let pivot = run.data.x[..bank.features].iter();
-        bank.set(Block::Anchor, lane, pivot.map(|&x| if job.fit_bias { x } else { 0.0 }));
-        self.ends.push(end);
-        if self.ends.len() == bank.lanes { self.flush(worker) } else { Ok(()) }
+        while end.count > 0 {
+            let survey = self.survey.get_or_insert_with(|| {
+                Survey::new(job, self.backend, job.grid.cells() > 3, job.is_stacked())
+            });
+            let count = end.count.min(survey.bank.lanes - self.waiting);
+            let lanes = first..first + count;
+            one_or_many!(lanes => survey.bank.receive(self.waiting, bank, lanes, block));
+            self.ends.push(End { count, ..end });
+            self.waiting += count;
+            if self.waiting == survey.bank.lanes {
+                self.flush(worker)?;
+            }
+            (first, end.number, end.count) = (first + count, end.number + count, end.count - count);
+        }
+        Ok(())
     }
 
     #[inline(never)]
     pub fn flush(&mut self, worker: &mut Worker) -> Result<(), Cancelled> {
-        let Some(survey) = self.survey.as_mut().filter(|_| !self.ends.is_empty()) else {
+        let Some(survey) = self.survey.as_mut().filter(|_| self.waiting > 0) else {
             return Ok(());
         };
-        let (job, rows) = (self.job, self.job.rows() as f64);
-        let pulls = job.is_neuron() && self.ends.iter().any(|end| end.status == Status::Converged);
-        survey.run(self.ends.len(), pulls, worker)?;
-        for (lane, mut end) in self.ends.drain(..).enumerate() {
-            let total = |row: usize| survey.total(row, lane);
-            let mut score = total(SCORE).to_bits() as f64 / rows;
-            let mut diverged = total(POISON) != 0.0;
-            if job.is_neuron() {
-                score = total(SCORE) / (2.0 * rows);
-                diverged |= !score.is_finite();
-                if !diverged && total(SCORE) > EXPLODED * total(SQUARED_TARGETS) {
-                    let single = self
-                        .single
-                        .get_or_insert_with(|| Survey::new(job, self.backend, false, false));
-                    diverged =
-                        total(SCORE) > EXPLODED * initial_errors(single, end.number, worker)?;
+        let (neuron, sheet) = (self.job.is_neuron(), &mut self.sheet);
+        let pulls = neuron && self.ends.iter().any(|end| end.status == Status::Converged);
+        if pulls {
+            (0..self.waiting).for_each(|lane| set_pivot(&mut survey.bank, lane));
+        }
+        survey.run(std::mem::take(&mut self.waiting), pulls, worker)?;
+        let mut first = 0;
+        for end in self.ends.drain(..) {
+            let lanes = first..first + end.count;
+            first = lanes.end;
+            one_or_many!(lanes => {
+                sheet.open(&end, &lanes);
+                if !neuron {
+                    judge_perceptrons(survey, &lanes, sheet);
+                } else if !score_neurons(survey, &lanes, sheet) || end.status == Status::Converged {
+                    judge_neurons(survey, &lanes, &end, sheet, &mut self.single, worker)?;
                 }
-                if end.status == Status::Converged && stalled(survey, lane) {
-                    end.status = Status::Stalled;
-                } else if end.status == Status::Converged
-                    && score > 0.0
-                    && total(GAIN) >= FLIPPING * rows
-                {
-                    (end.status, end.period) = (Status::Cycle, job.rows() as u64);
-                }
-            } else if diverged {
-                score = f64::NAN;
-            }
-            if diverged {
-                (end.status, end.period) = (Status::Diverged, 0);
-            }
-            write(job, end, survey.bank.get(Block::State, lane), score);
+                sheet.write(&end, &survey.bank, &lanes, Block::State);
+            });
         }
         Ok(())
     }
+}
+
+#[inline(always)]
+fn judge_perceptrons(survey: &Survey, lanes: &Range<usize>, sheet: &mut Sheet) {
+    let totals = survey.totals(SCORE, lanes).iter().zip(survey.totals(POISON, lanes));
+    for (run, (right, &poison)) in totals.enumerate() {
+        sheet.score[run] = right.to_bits() as i64 as f64 / survey.bank.rows as f64 + poison;
+        if poison != 0.0 {
+            sheet.overrule(run, Status::Diverged, 0);
+        }
+    }
+}
+
+/// Sets the losses, and says whether all are far from having exploded.
+#[inline(always)]
+fn score_neurons(survey: &Survey, lanes: &Range<usize>, sheet: &mut Sheet) -> bool {
+    let (errors, mut sound) = (survey.totals(SCORE, lanes), true);
+    let limits = survey.totals(SQUARED_TARGETS, lanes).iter().zip(survey.totals(POISON, lanes));
+    for ((loss, errors), (targets, poison)) in sheet.score.iter_mut().zip(errors).zip(limits) {
+        *loss = errors / (2.0 * survey.bank.rows as f64);
+        sound &= errors + poison < EXPLODED * targets;
+    }
+    sound
+}
+
+/// `single` is one lane to find an initial loss in, made when first needed.
+fn judge_neurons<'a>(
+    survey: &Survey<'a>,
+    lanes: &Range<usize>,
+    end: &End,
+    sheet: &mut Sheet,
+    single: &mut Option<Survey<'a>>,
+    worker: &mut Worker,
+) -> Result<(), Cancelled> {
+    let Bank { job, rows, .. } = survey.bank;
+    for (run, lane) in lanes.clone().enumerate() {
+        let (total, loss) = (|row| survey.total(row, lane), sheet.score[run]);
+        let mut diverged = total(POISON) != 0.0 || !loss.is_finite();
+        if !diverged && total(SCORE) > EXPLODED * total(SQUARED_TARGETS) {
+            let single =
+                single.get_or_insert_with(|| Survey::new(job, survey.backend, false, false));
+            diverged = total(SCORE) > EXPLODED * initial_errors(single, end.number + run, worker)?;
+        }
+        let settled = end.status == Status::Converged;
+        if diverged {
+            sheet.overrule(run, Status::Diverged, 0);
+        } else if settled && stalled(survey, lane) {
+            sheet.overrule(run, Status::Stalled, 0);
+        } else if settled && loss > 0.0 && total(GAIN) >= FLIPPING * rows as f64 {
+            sheet.overrule(run, Status::Cycle, rows);
+        }
+    }
+    Ok(())
+}
+
+/// With a bias, a weight is free to turn the line about any row. It can take far longer to settle
+/// in that direction than along its own axis.
+fn set_pivot(bank: &mut Bank, lane: usize) {
+    let (pivot, fit_bias) =
+        (bank.feed.source(lane).data.x[..bank.features].iter(), bank.job.fit_bias);
+    bank.set(Block::Anchor, lane, pivot.map(|&x| if fit_bias { x } else { 0.0 }));
 }
 
 /// The squared errors of a run's initial weights.
@@ -119,9 +178,7 @@ fn initial_errors(
     number: usize,
     worker: &mut Worker,
 ) -> Result<f64, Cancelled> {
-    let (job, mut initial) = (survey.bank.job, Vec::new());
-    let run = Run::new(job, &Cursor::at(&job.grid, number), &mut initial);
-    survey.bank.begin(0, &run, &initial);
+    survey.bank.begin(0..1, &Cursor::at(&survey.bank.job.grid, number));
     survey.run(1, false, worker)?;
     Ok(survey.total(SCORE, 0))
 }
@@ -145,23 +202,4 @@ fn stalled(survey: &Survey, lane: usize) -> bool {
             let pull_at_reach = stiffness * (REACH * w.abs().max(unit));
             pull.abs() > pull_at_reach && pull_at_reach <= unnoticed * pivot.abs().max(1.0)
         })
-}
-
-#[inline(always)]
-fn write(job: &Learner, end: End, state: impl Iterator<Item = f64>, score: f64) {
-    let (out, features) = (&job.out, job.features);
-    for (index, value) in state.enumerate() {
-        if index < features {
-            end.snapshots.each_cell(|cell| out.weights.set(cell * features + index, value));
-        } else {
-            end.snapshots.each_cell(|cell| out.bias.set(cell, value));
-        }
-    }
-    end.snapshots.each_cell(|cell| {
-        out.score.set(cell, score);
-        out.iterations.set(cell, end.iterations as i64);
-        out.updates.set(cell, end.updates as i64);
-        out.status.set(cell, end.status as i8);
-        out.period.set(cell, end.period as i64);
-    });
 }

@@ -1,0 +1,184 @@
+//! Sums of more than `STRIPES` products.
+//!
+//! Product `j` goes to stripe `j % STRIPES`, each stripe is added left to right, and the stripes
+//! are folded in halves: stripe `i` takes `i + 8`, then `i + 4`, `i + 2` and `i + 1`. Adding the
+//! bias, which is never -0.0, hides the sign of a zero sum, so a stripe may start from zero or end
+//! in zeros.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::rows::Row;
+use super::weights::{STRIPES, Weights, product};
+use crate::sweep::Log;
+use crate::vector::Vector;
+
+/// More than `STRIPES` weights for each of several lanes that read the same rows.
+pub struct Paired<'m, V> {
+    memory: &'m mut [f64],
+    /// Room for each stripe `i` plus stripe `i + 8`.
+    pairs: [V; HALF],
+}
+
+const HALF: usize = STRIPES / 2;
+
+impl<'m, S: Simd, V: Vector<S>> Weights<'m, S, V> for Paired<'m, V> {
+    #[inline(always)]
+    fn open(simd: S, memory: &'m mut [f64]) -> Self {
+        Self { memory, pairs: [V::splat(simd, 0.0); HALF] }
+    }
+
+    #[inline(always)]
+    fn features(&self) -> usize {
+        self.memory.len() / V::LANES
+    }
+
+    /// The registers hold two stripes, so this goes through the row once for each pair.
+    #[inline(always)]
+    fn advance<R: Row<S, V>>(&mut self, simd: S, update: Option<(V, R)>, next: R) -> V {
+        let (features, (k, row)) = (self.memory.len() / V::LANES, update.unzip());
+        let row = row.unwrap_or(next);
+        let (xs, x_rest) = row.onwards()[..features].as_chunks::<STRIPES>();
+        let (nexts, next_rest) = next.onwards()[..features].as_chunks::<STRIPES>();
+        let (whole, rest) = self.memory.split_at_mut(xs.len() * STRIPES * V::LANES);
+        let (first, whole) = whole.split_at_mut(STRIPES * V::LANES);
+        for (i, pair) in self.pairs.iter_mut().enumerate() {
+            macro_rules! term {
+                ($memory:expr, $x:expr, $next:expr, $half:expr) => {{
+                    let (x, next) =
+                        (V::splat(simd, $x[$half + i]), V::splat(simd, $next[$half + i]));
+                    product(simd, &mut $memory[$half * V::LANES..][i * V::LANES..], k, x, next)
+                }};
+            }
+            let mut low = term!(first, xs[0], nexts[0], 0);
+            let mut high = term!(first, xs[0], nexts[0], HALF);
+            let blocks = whole.chunks_exact_mut(STRIPES * V::LANES).zip(&xs[1..]).zip(&nexts[1..]);
+            for ((memory, x), next) in blocks {
+                low = low + term!(memory, x, next, 0);
+                high = high + term!(memory, x, next, HALF);
+            }
+            if i < x_rest.len() {
+                low = low + term!(rest, x_rest, next_rest, 0);
+                if HALF + i < x_rest.len() {
+                    high = high + term!(rest, x_rest, next_rest, HALF);
+                }
+            }
+            *pair = low + high;
+        }
+        let [a, b, c, d, e, f, g, h] = self.pairs;
+        ((a + e) + (c + g)) + ((b + f) + (d + h))
+    }
+}
+
+/// One run's many weights, with a stripe in each lane of the vectors.
+pub struct Striped<'m, S: Simd> {
+    whole: &'m mut [[f64; STRIPES]],
+    rest: &'m mut [f64],
+    /// The `rest` of the weights, padded with zeros, and all ones in the lanes that are not padding.
+    tail: Stripes<S>,
+    mask: Stripes<S>,
+}
+
+type Stripes<S> = [f64x8<S>; 2];
+
+#[inline(always)]
+fn stripes<S: Simd>(simd: S, values: &[f64; STRIPES]) -> Stripes<S> {
+    [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
+}
+
+fn padded(values: &[f64]) -> [f64; STRIPES] {
+    let mut padded = [0.0; STRIPES];
+    padded[..values.len()].copy_from_slice(values);
+    padded
+}
+
+/// A row's last features, then whatever finite numbers follow, which meet only the tail's padding.
+#[inline(always)]
+fn eight<S: Simd>(simd: S, onwards: &[f64]) -> f64x8<S> {
+    match onwards.first_chunk::<8>() {
+        Some(values) => f64x8::from_slice(simd, values),
+        // Only the last row comes here. A call would make the whole loop spill its registers.
+        None => f64x8::from_fn(
+            simd,
+            #[inline(always)]
+            |j| onwards.get(j).copied().unwrap_or(0.0),
+        ),
+    }
+}
+
+impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
+    #[inline(always)]
+    fn open(simd: S, memory: &'m mut [f64]) -> Self {
+        let (whole, rest) = memory.as_chunks_mut();
+        let mask = padded(&[f64::from_bits(u64::MAX); STRIPES][..rest.len()]);
+        Self { whole, tail: stripes(simd, &padded(rest)), mask: stripes(simd, &mask), rest }
+    }
+
+    #[inline(always)]
+    fn close(self) {
+        let tail = [self.tail[0].to_array(), self.tail[1].to_array()];
+        self.rest.copy_from_slice(&tail.as_flattened()[..self.rest.len()]);
+    }
+
+    #[inline(always)]
+    fn features(&self) -> usize {
+        self.whole.len() * STRIPES + self.rest.len()
+    }
+
+    #[inline(always)]
+    fn record(&self, log: &mut Log) {
+        let tail = [self.tail[0].to_array(), self.tail[1].to_array()];
+        log.write(self.whole.as_flattened().iter().copied());
+        log.write(tail.as_flattened()[..self.rest.len()].iter().copied());
+    }
+
+    #[inline(always)]
+    fn advance<R: Row<S, f64>>(&mut self, simd: S, update: Option<(f64, R)>, next: R) -> f64 {
+        let blocks = self.whole.len();
+        let (k, row) = update.unwrap_or((0.0, next));
+        let (xs, nexts) = (row.onwards().as_chunks().0, next.onwards().as_chunks().0);
+        let (xs, nexts) = (&xs[..blocks], &nexts[..blocks]);
+        // Adding to -0.0 changes nothing, and the compiler knows it.
+        let mut sums = [f64x8::splat(simd, -0.0); 2];
+        for (block, memory) in self.whole.iter_mut().enumerate() {
+            let (mut weights, x) = (stripes(simd, memory), stripes(simd, &xs[block]));
+            for half in 0..2 {
+                if update.is_some() {
+                    weights[half] += x[half] * k;
+                    weights[half].store_slice(&mut memory[8 * half..][..8]);
+                }
+                sums[half] += weights[half] * stripes(simd, &nexts[block])[half];
+            }
+        }
+        for (half, sum) in sums.iter_mut().enumerate() {
+            if self.rest.len() > 8 * half {
+                let at = blocks * STRIPES + 8 * half;
+                if update.is_some() {
+                    let change = eight(simd, &row.onwards()[at..]) * k;
+                    self.tail[half] +=
+                        f64x8::from_bits(change.to_bits() & self.mask[half].to_bits());
+                }
+                *sum += self.tail[half] * eight(simd, &next.onwards()[at..]);
+            }
+        }
+        fold(sums)
+    }
+}
+
+#[inline(always)]
+fn fold<S: Simd>(sums: Stripes<S>) -> f64 {
+    let (low, high) = (sums[0] + sums[1]).split();
+    let (low, high) = (low + high).split();
+    let pair = low + high;
+    pair[0] + pair[1]
+}
+
+#[inline(always)]
+pub fn squares<S: Simd>(simd: S, values: &[f64]) -> f64 {
+    let (whole, rest) = values.as_chunks();
+    let mut sums = [f64x8::splat(simd, -0.0); 2];
+    for block in whole.iter().chain([&padded(rest)]) {
+        let x = stripes(simd, block);
+        sums = [sums[0] + x[0] * x[0], sums[1] + x[1] * x[1]];
+    }
+    fold(sums)
+}
