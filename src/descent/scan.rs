@@ -7,8 +7,8 @@ use crate::program::ROUNDS;
 use crate::status::Status;
 use crate::vector::{Aligned, Vector, first_lanes};
 
-/// The round of a block that stops a run, and why. The bits are those of a float, so that vectors
-/// can choose among stops.
+/// The round of a block that stops a run, and why. They are the last bits of a float just above 1,
+/// so that vectors can choose among stops, and compare them with `NONE`, the largest.
 #[derive(Clone, Copy)]
 pub struct Stop(f64);
 
@@ -18,7 +18,7 @@ impl Stop {
 
     #[inline(always)]
     pub const fn new(round: usize, status: Status) -> Self {
-        Self(f64::from_bits((status as u64) << 8 | round as u64))
+        Self(f64::from_bits(1.0_f64.to_bits() | (status as u64) << 8 | round as u64))
     }
 
     #[inline(always)]
@@ -46,8 +46,6 @@ pub struct Watch {
     stops: [f64; 64],
     /// The variable that was last seen still moving, and so is worth asking first.
     witness: usize,
-    /// The lanes that passed in the last block. Their neighbours are likely to be next.
-    passing: u64,
 }
 
 /// Sets of lanes.
@@ -63,7 +61,7 @@ impl Watch {
     pub fn new(Shape { lanes, variables, .. }: Shape) -> Self {
         let anchor = Aligned::filled(lanes * variables, f64::NAN);
         let [tol, countdown, stops] = [[0.0; 64]; 3];
-        Self { tol, countdown, anchor, anchored: 0, stops, witness: 0, passing: 0 }
+        Self { tol, countdown, anchor, anchored: 0, stops, witness: 0 }
     }
 
     /// The first round at which a lane passed the step test, or else stopped being finite.
@@ -84,7 +82,6 @@ impl Watch {
         let row = lanes * variables;
         let (start, later) = trail[..(rounds + 1) * row].split_at(row);
         let (states, end) = (|| later.chunks_exact(row), &later[later.len() - row..]);
-        let was_passing = std::mem::take(&mut self.passing);
         let mut found = Found::default();
         for first in (0..lanes).step_by(V::LANES) {
             let live = (live >> first) & first_lanes(V::LANES);
@@ -127,10 +124,10 @@ impl Watch {
                 stops = V::select(finite, stops, round);
             }
 
-            // A lane cannot have passed if one variable moved too far in every round.
+            // A lane cannot have passed if one variable moved too far in every round. With no
+            // others to rule out, asking that costs as much as the test itself.
             let (mut hopeful, mut variable) = (live, self.witness.min(variables - 1));
-            let likely = variables == 1 && (was_passing >> first) & first_lanes(V::LANES) != 0;
-            for _ in 0..if likely { 0 } else { variables } {
+            for _ in 0..if variables == 1 { 0 } else { variables } {
                 let (mut least, mut old) = (V::splat(simd, f64::INFINITY), load!(start, variable));
                 for state in states() {
                     let new = load!(state, variable);
@@ -143,28 +140,24 @@ impl Watch {
                 }
                 variable = if variable + 1 == variables { 0 } else { variable + 1 };
             }
-            let mut passed = 0;
             if hopeful != 0 {
-                let (mut round, mut moving) = (stop!(1, Converged), all);
-                for (new, old) in states().zip(trail.chunks_exact(row)) {
+                for (round, (new, old)) in states().zip(trail.chunks_exact(row)).enumerate().rev() {
                     let mut still = all;
                     for variable in 0..variables {
                         still = still & (load!(new, variable) - load!(old, variable)).abs().le(tol);
                     }
-                    moving = moving & (still ^ all);
-                    round = round.tally(moving);
+                    stops = V::select(still, stop!(round + 1, Converged), stops);
                 }
-                (stops, passed) = (V::select(moving, stops, round), !V::bits(moving) & live);
-                self.passing |= passed << first;
             }
+            let stopped = V::bits(stops.lt(V::splat(simd, Stop::NONE.0))) & live;
             stops.store(&mut self.stops[first..]);
 
             let countdown = V::load(simd, &self.countdown[first..]) - V::splat(simd, 1.0);
             countdown.store(&mut self.countdown[first..]);
             let due = V::bits(countdown.le(V::splat(simd, 0.0))) & live;
-            found.stopped |= (passed | lost) << first;
+            found.stopped |= stopped << first;
             found.due |= due << first;
-            found.back |= (back & !(passed | lost)) << first;
+            found.back |= (back & !stopped) << first;
         }
         found
     }

@@ -137,12 +137,12 @@ impl<'a> Judge<'a> {
         }
         let (values, gradient) = outputs.split_at(lanes);
         dispatch!(*backend, simd => {
-            let mut converged = false;
-            for ((status, period), value) in statuses.iter_mut().zip(&mut *periods).zip(values) {
-                *status = if value.is_finite() { *status } else { Status::Diverged as i8 };
-                *period *= i64::from(value.is_finite());
-                converged |= *status == Status::Converged as i8;
+            if values[..used].iter().fold(0, |lost, value| lost + u64::from(!value.is_finite())) > 0 {
+                for end in (0..used).filter(|&end| !values[end].is_finite()) {
+                    (statuses[end], periods[end]) = (Status::Diverged as i8, 0);
+                }
             }
+            let converged = statuses.contains(&(Status::Converged as i8));
             let points = Points { inputs, gradient };
             match lanes {
                 _ if !(converged && out.status.wanted()) => Ok(()),
