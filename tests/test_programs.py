@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import assert_same_bits, each_backend
 from thalweg import _core
-from thalweg._function.runner import compile_tape
+from thalweg._function.runner import VALUE_OPERANDS, compile_tape
 from thalweg._function.tape import HUGE, Op, Tape
 from thalweg._problem import Target
 
@@ -102,7 +102,11 @@ def test_recurrences(size, parameters, angles):
     rng = np.random.default_rng(seed)
     variables = rng.choice([1, 2, 3, variables])
     tape = random_tape(rng, variables + parameters, length, 1 + variables, angles)
-    inputs, in_python = rng.normal(size=(11, variables + parameters)), compile_tape(tape)
+    check_descents(rng, tape, variables)
+
+
+def check_descents(rng, tape, variables):
+    inputs, in_python = rng.normal(size=(11, tape.inputs)), compile_tape(tape)
     expected = []
     for point in inputs.tolist():
         x, fixed = point[:variables], point[variables:]
@@ -124,6 +128,46 @@ def test_recurrences(size, parameters, angles):
         assert_same_bits(
             _core.descend(program, [inputs[0], 1 / 64], 0.0, 20)[0], expected[0], backend
         )
+
+
+def repeated_tape(rng, variables, parameters, length, angles):
+    """One random formula for each variable, with neighbours for inputs and a few departures."""
+    model = random_tape(rng, 4 + parameters, length, 1, angles)
+    template = np.frombuffer(model.code, "<u4").reshape(-1, 4).tolist()
+    own = list(struct.unpack("<8d", model.constants))
+    inputs, strays = variables + parameters, rng.choice([0, 0.1, 0.5])
+    constants = own + list(rng.normal(size=variables))
+    reaches, shared, rows, outputs = rng.integers(-3, 4, 2), rng.integers(variables), [], [0]
+
+    def put(op, a, b=0, c=0):
+        rows.append((op, a, b, c))
+        return inputs + len(constants) + len(rows) - 1
+
+    for j in range(variables):
+        near = [j, *(j + reaches) % variables, shared]
+        if rng.random() < strays:
+            near[rng.integers(4)] = rng.integers(variables)
+        values = [*near, *range(variables, inputs + len(own))]
+        values[-4] = inputs + len(own) + j
+        for op, *operands in template:
+            count = VALUE_OPERANDS[op]
+            if op in ARITHMETIC and rng.random() < strays / length:
+                op = rng.choice(ARITHMETIC)
+            values.append(put(op, *[values[a] for a in operands[:count]], *operands[count:]))
+        slope = values[model.outputs[0]]
+        for _ in range(rng.integers(5) if rng.random() < strays else 2):
+            slope = put(rng.choice(ARITHMETIC) if rng.random() < strays else Op.ADD, slope, near[1])
+        outputs.append(slope)
+    return encode(inputs, constants, rows, outputs)
+
+
+@given(sizes, st.integers(0, 2), st.sampled_from([0, 0, 1]))
+def test_recurrences_that_fold(size, parameters, angles):
+    """A lone run computes like formulas of neighbouring variables in one vector."""
+    seed, variables, length = size
+    rng = np.random.default_rng(seed)
+    tape = repeated_tape(rng, 3 + variables, parameters, min(length, 30), angles)
+    check_descents(rng, tape, 3 + variables)
 
 
 def test_huge_angles_of_every_size(backend):

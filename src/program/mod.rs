@@ -3,7 +3,7 @@
 //! A program is either a *map*, run once on each lane, or a *recurrence*, whose outputs become
 //! its first inputs in the next round. A recurrence leaves a trail of every state it passed.
 
-mod angle;
+mod fold;
 mod interpreter;
 mod map;
 #[cfg(target_arch = "x86_64")]
@@ -16,11 +16,12 @@ mod tape;
 use std::sync::OnceLock;
 
 use interpreter::Interpreter;
+use interpreter::machine::{self, Machine};
 pub use map::Points;
 use native::Native;
 pub use tape::{Op, Tape};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, dispatch};
 use crate::vector::Aligned;
 
 /// The most rounds that a recurrence makes in one call.
@@ -32,7 +33,6 @@ const CACHED: usize = 3072;
 pub struct Program {
     tape: Tape,
     carried: usize,
-    interpreter: OnceLock<Interpreter>,
     /// For each back end, the form for one lane and the form for many.
     forms: [[OnceLock<Form>; 2]; Backend::NAMES.len()],
 }
@@ -40,6 +40,7 @@ pub struct Program {
 struct Form {
     layout: Layout,
     native: Option<Native>,
+    interpreter: OnceLock<Interpreter>,
 }
 
 /// Where values lie in a frame: a row of `lanes` floats for each fixed input, then one for each
@@ -84,8 +85,7 @@ impl Program {
     }
 
     fn new(tape: &Tape, carried: usize) -> Self {
-        let (interpreter, forms) = Default::default();
-        Self { tape: tape.pruned(), carried, interpreter, forms }
+        Self { tape: tape.pruned(), carried, forms: Default::default() }
     }
 
     pub fn tape(&self) -> &Tape {
@@ -100,11 +100,11 @@ impl Program {
             let mut layout = Layout { lanes: 1, fixed: inputs - carried, carried, outputs };
             let native = Native::compile(&self.tape, backend, wide, &mut layout);
             if native.is_none() && wide {
-                // Long rows repay the cost of decoding an operation better than a cache does.
-                let rows = self.interpreter().slots + layout.len() / layout.lanes;
-                layout.lanes = (64 * CACHED / rows / 8 * 8).clamp(8, interpreter::BLOCK);
+                let most = if carried == 0 { 256 } else { 64 };
+                let block = machine::LONG * backend.width();
+                layout.lanes = (CACHED / layout.len()).clamp(1, most).next_multiple_of(block);
             }
-            Form { layout, native }
+            Form { layout, native, interpreter: OnceLock::new() }
         });
         let spills = form.native.as_ref().map_or(0, Native::spill_len);
         Frame {
@@ -112,12 +112,22 @@ impl Program {
             form,
             backend,
             memory: Aligned::filled(form.layout.len() + spills, f64::NAN),
-            slots: None,
+            machine: None,
         }
     }
 
-    fn interpreter(&self) -> &Interpreter {
-        self.interpreter.get_or_init(|| Interpreter::new(&self.tape))
+    #[cold]
+    fn machine<'a>(&self, form: &'a Form, backend: Backend) -> Box<dyn Machine + 'a> {
+        let Form { layout, ref interpreter, .. } = *form;
+        let code = interpreter.get_or_init(|| {
+            let width = machine::SHORT * backend.width();
+            let folds = layout.lanes == 1 && self.carried > 0 && width <= fold::MOST_LANES;
+            let folded = folds.then(|| fold::fold(&self.tape, width)).flatten();
+            // A step on a folded tape takes about as long as two on one lane.
+            let folded = folded.filter(|folded| 2 * folded.nodes.len() < self.tape.nodes.len());
+            Interpreter::new(folded.as_ref().unwrap_or(&self.tape), layout)
+        });
+        dispatch!(backend, simd => machine::load(simd, code))
     }
 }
 
@@ -133,7 +143,7 @@ pub struct Frame<'a> {
     form: &'a Form,
     backend: Backend,
     memory: Aligned,
-    slots: Option<Aligned>,
+    machine: Option<Box<dyn Machine + 'a>>,
 }
 
 impl Frame<'_> {
@@ -145,7 +155,10 @@ impl Frame<'_> {
 
     /// Lanes are run this many at a time.
     pub fn stride(&self) -> usize {
-        self.form.native.as_ref().map_or(self.lanes().min(8), Native::stride)
+        self.form
+            .native
+            .as_ref()
+            .map_or(self.lanes().min(machine::SHORT * self.backend.width()), Native::stride)
     }
 
     /// Operations in one round of one lane.
@@ -155,7 +168,7 @@ impl Frame<'_> {
 
     /// How many lanes are done as soon one after the other as all are together.
     pub fn worth(&self) -> usize {
-        self.form.native.as_ref().map_or(4, Native::worth)
+        self.form.native.as_ref().map_or(1, Native::worth)
     }
 
     /// The rows of the inputs that are not carried.
@@ -205,11 +218,11 @@ impl Frame<'_> {
     /// Makes up to `ROUNDS` rounds of a recurrence on at least the first `used` lanes.
     #[inline(always)]
     pub fn iterate(&mut self, used: usize, rounds: usize) {
-        let Form { layout, ref native } = *self.form;
-        if !native.as_ref().is_some_and(|native| native.run(&mut self.memory, used, rounds)) {
-            let interpreter = self.program.interpreter();
-            let slots = self.slots.get_or_insert_with(|| interpreter.memory(layout.lanes));
-            interpreter.run(self.backend, layout, &mut self.memory, [used, rounds], slots);
+        let Self { program, form, backend, memory, machine } = self;
+        if !form.native.as_ref().is_some_and(|native| native.run(memory, used, rounds)) {
+            machine
+                .get_or_insert_with(|| program.machine(form, *backend))
+                .run(memory, used, rounds);
         }
     }
 }

@@ -29,6 +29,8 @@ pub enum Op {
     Select,
     /// The quadrant (0), head (1) or tail (2) of a huge angle.
     Huge(u8),
+    /// In a folded tape, an input in every lane.
+    Splat,
 }
 
 impl Op {
@@ -50,7 +52,7 @@ impl Op {
 
     pub fn arity(self) -> usize {
         match self {
-            Self::Sqrt | Self::Floor | Self::Shl(_) | Self::Shr(_) => 1,
+            Self::Sqrt | Self::Floor | Self::Shl(_) | Self::Shr(_) | Self::Splat => 1,
             Self::Select => 3,
             _ => 2,
         }
@@ -62,10 +64,16 @@ impl Op {
 pub enum Node {
     Input,
     Constant(f64),
+    /// In a folded tape, a constant for each lane, from this place in `rows`.
+    Row(u32),
     Apply(Op, [u32; 3]),
 }
 
 impl Node {
+    pub fn constant(&self) -> Option<f64> {
+        if let Self::Constant(value) = *self { Some(value) } else { None }
+    }
+
     pub fn operands(&self) -> &[u32] {
         match self {
             Self::Apply(op, operands) => &operands[..op.arity()],
@@ -80,11 +88,40 @@ pub struct Tape {
     pub inputs: usize,
     pub nodes: Vec<Node>,
     pub outputs: Vec<u32>,
+    /// Above 1 in a folded tape, whose values are vectors of so many lanes. Each input and output
+    /// then stands for those of the unfolded tape from its own place on.
+    pub width: usize,
+    pub rows: Vec<f64>,
 }
 
 impl Tape {
     pub fn new(inputs: usize) -> Self {
-        Self { inputs, nodes: vec![Node::Input; inputs], outputs: Vec::new() }
+        Self {
+            inputs,
+            nodes: vec![Node::Input; inputs],
+            outputs: Vec::new(),
+            width: 1,
+            rows: Vec::new(),
+        }
+    }
+
+    /// A tape with this one's width and rows, and nothing but inputs.
+    pub fn blank(&self, inputs: usize) -> Self {
+        Self { width: self.width, rows: self.rows.clone(), ..Self::new(inputs) }
+    }
+
+    /// Where an output's lanes start among the `all` that there are. The last two may overlap.
+    pub fn place(&self, output: usize, all: usize) -> usize {
+        (output * self.width).min(all - self.width)
+    }
+
+    /// A constant's lanes, or the one value of them all.
+    pub fn row<'t>(&'t self, node: &'t Node) -> Option<&'t [f64]> {
+        match node {
+            Node::Constant(value) => Some(std::slice::from_ref(value)),
+            Node::Row(first) => Some(&self.rows[*first as usize..][..self.width]),
+            _ => None,
+        }
     }
 
     /// Reads Python's encoding, or gives `None` if it is not a well-formed tape.
@@ -114,6 +151,12 @@ impl Tape {
         self.nodes.len() as u32 - 1
     }
 
+    pub fn push_row(&mut self, lanes: impl Iterator<Item = f64>) -> u32 {
+        let first = self.rows.len() as u32;
+        self.rows.extend(lanes.take(self.width));
+        self.push(Node::Row(first))
+    }
+
     pub fn apply(&mut self, op: Op, a: u32, b: u32) -> u32 {
         self.push(Node::Apply(op, [a, b, 0]))
     }
@@ -129,16 +172,22 @@ impl Tape {
         self.rebuilt(self.inputs)
     }
 
+    /// For each value, the most operations on a way from it to an input or a constant.
+    pub fn heights(&self) -> Vec<u32> {
+        let mut heights = vec![0; self.nodes.len()];
+        for (value, node) in self.nodes.iter().enumerate() {
+            let below = node.operands().iter().map(|&operand| heights[operand as usize] + 1);
+            heights[value] = below.max().unwrap_or(0);
+        }
+        heights
+    }
+
     fn rebuilt(&self, inputs: usize) -> Self {
-        let mut tape = Self::new(inputs);
+        let mut tape = self.blank(inputs);
         let mut moved: Vec<_> = (0..self.inputs as u32).map(Some).collect();
         moved.resize(self.nodes.len(), None);
         // Going down the longer branch first leaves the shorter one's value waiting least.
-        let mut height = vec![0_u32; self.nodes.len()];
-        for (value, node) in self.nodes.iter().enumerate() {
-            let below = node.operands().iter().map(|&operand| height[operand as usize] + 1);
-            height[value] = below.max().unwrap_or(0);
-        }
+        let height = self.heights();
         let mut stack = Vec::new();
         for &output in &self.outputs {
             stack.push(output as usize);

@@ -10,6 +10,7 @@ mod x86;
 
 use memmap2::{Mmap, MmapMut};
 
+use super::fold::fold;
 use super::{CACHED, Layout, ROUNDS, Tape};
 use crate::backend::Backend;
 use schedule::Schedule;
@@ -57,9 +58,15 @@ impl Native {
         wide: bool,
         layout: &mut Layout,
     ) -> Option<Self> {
-        let target = x86::target(backend, wide)?;
-        let schedule = Schedule::new(tape, target, layout.carried);
-        let stride = schedule.vectors * target.width;
+        let mut schedule = Schedule::new(tape, x86::target(backend, wide)?, layout.carried);
+        if !wide && layout.carried > 0 {
+            let target = x86::target(backend, true)?;
+            let folded =
+                fold(tape, target.width).map(|it| Schedule::new(&it, target, layout.carried));
+            schedule = folded.filter(|folded| folded.cycles < schedule.cycles).unwrap_or(schedule);
+        }
+        let target = schedule.target;
+        let stride = if wide { schedule.vectors * target.width } else { 1 };
         let lanes = match (wide, layout.carried) {
             (false, _) => 1,
             (true, 0) => (CACHED / layout.len()).clamp(1, 256).next_multiple_of(stride),
@@ -71,8 +78,10 @@ impl Native {
 
         let listing = registers::allocate(schedule.plan(shaped), target);
         let mut bytes = Vec::new();
-        for constant in schedule.constants() {
-            bytes.extend(constant.to_le_bytes().repeat(target.constant_len()));
+        for row in schedule.constants() {
+            bytes.extend(
+                row.iter().cycle().take(target.constant_len()).flat_map(|x| x.to_le_bytes()),
+            );
         }
         let entry = x86::emit(target, &listing, advance, &mut bytes)?;
 
@@ -117,6 +126,7 @@ impl Native {
         // has. It touches only the places that `Schedule::plan` took from this layout, moved on
         // by fewer than `lanes / stride` strides and `ROUNDS` rounds, and the spills and
         // constants that were counted for it. The assertions show that `memory` holds them all.
+        // A folded tape's vectors start at an input or output, and `fold` keeps them in its row.
         (0..calls).all(|call| unsafe {
             let code = std::mem::transmute::<*const u8, x86::Entry>(pages.add(self.entry));
             let (fixed, spills) = (frame.add(call * stride), frame.add(layout.len()));

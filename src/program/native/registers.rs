@@ -133,6 +133,9 @@ impl Allocator {
     /// Brings an operation's operands within reach. Only the second may stay in memory.
     fn operands(&mut self, op: Op, [mut a, mut b, c]: [Value; 3]) -> Instruction {
         use Op::*;
+        if let (Splat, Some(home)) = (op, self.homes[a as usize]) {
+            return Instruction::Apply { op, to: 0, a: 0, b: Operand::Memory(home), c: 0 };
+        }
         let commutes = matches!(op, Add | Mul | Eq | Ne | And | Or | Xor | IntAdd);
         if commutes && self.register_of[a as usize].is_none() {
             (a, b) = (b, a);

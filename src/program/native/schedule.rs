@@ -37,11 +37,13 @@ pub struct Schedule {
     tape: Tape,
     /// For each value, whether it is a mask of huge angles.
     guards: Vec<bool>,
-    target: Target,
+    pub target: Target,
     carried: usize,
     pub vectors: usize,
     /// About how many rounds of one lane take as long as a round of them all.
     pub worth: usize,
+    /// About how long a round of one vector takes.
+    pub cycles: usize,
     interleaved: usize,
     pins: bool,
 }
@@ -50,6 +52,8 @@ pub struct Schedule {
 const WORKING: usize = 4;
 /// Instructions that a core keeps decoded.
 const DECODED: usize = 3000;
+/// Cycles that a load waits if it straddles two recent stores.
+const STRADDLING: usize = 24;
 
 impl Schedule {
     pub fn new(tape: &Tape, target: Target, carried: usize) -> Self {
@@ -62,21 +66,22 @@ impl Schedule {
             .min(DECODED / tape.nodes.len().max(1));
         let vectors = match (target.width, carried) {
             (1, _) => 1,
+            _ if tape.width > 1 => 1,
             (_, 0) => needed.min(target.registers / WORKING),
             _ => needed.max(1 << cached.max(1).ilog2()).min(8),
         };
         // The processor overlaps a short round by itself, given registers for the values.
         let interleaved =
             vectors.min(target.registers / if latency > 64 { WORKING } else { 2 * WORKING });
-        let pins = carried * vectors + WORKING * interleaved.min(2) <= target.registers;
+        let pins =
+            tape.width == 1 && carried * vectors + WORKING * interleaved.min(2) <= target.registers;
         let worth = (3 * vectors * busy / (2 * latency.max(busy))).max(1);
-        Self { tape, guards, target, carried, vectors, worth, interleaved, pins }
+        let cycles = busy.max(latency + if tape.width > 1 { STRADDLING } else { 0 });
+        Self { tape, guards, target, carried, vectors, worth, cycles, interleaved, pins }
     }
 
-    pub fn constants(&self) -> impl Iterator<Item = f64> {
-        let constant =
-            |node: &Node| if let Node::Constant(value) = *node { Some(value) } else { None };
-        self.tape.nodes.iter().filter_map(constant)
+    pub fn constants(&self) -> impl Iterator<Item = &[f64]> {
+        self.tape.nodes.iter().filter_map(|node| self.tape.row(node))
     }
 
     fn value(&self, node: u32, vector: usize) -> Value {
@@ -94,7 +99,8 @@ impl Schedule {
         let mut varies = vec![true; tape.nodes.len()];
         let mut feeds_loop = vec![false; tape.nodes.len()];
         for (output, &node) in tape.outputs.iter().enumerate() {
-            stored[node as usize].push(layout.output(0, output) - stream);
+            stored[node as usize]
+                .push(layout.output(0, tape.place(output, layout.outputs)) - stream);
         }
         let mut constants = 0;
         for (index, node) in tape.nodes.iter().enumerate() {
@@ -110,11 +116,11 @@ impl Schedule {
                         Some(place(Base::Stream, layout.input(index) - stream, vector))
                     }
                     Node::Input => Some(place(Base::Fixed, layout.input(index), vector)),
-                    Node::Constant(_) => Some(Place(Base::Constants, constants)),
+                    Node::Constant(_) | Node::Row(_) => Some(Place(Base::Constants, constants)),
                     Node::Apply(..) => None,
                 };
             }
-            if let Node::Constant(_) = node {
+            if tape.row(node).is_some() {
                 constants += target.constant_len() as u32;
             }
         }
@@ -155,7 +161,7 @@ impl Schedule {
 
 /// The tape for angles that are not huge, and which of its values say that one is.
 fn guarded(tape: &Tape) -> (Tape, Vec<bool>) {
-    let mut plain = Tape::new(tape.inputs);
+    let mut plain = tape.blank(tape.inputs);
     let mut moved: Vec<u32> = (0..tape.inputs as u32).collect();
     let mut tested = vec![false; tape.nodes.len()];
     let mut masks = Vec::new();

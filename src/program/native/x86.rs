@@ -166,6 +166,7 @@ impl Emitter {
             }
             Op::Select => either!(self, b, b => X86::with4(code, to, c, b, a))?,
             Op::Shl(bits) | Op::Shr(bits) => X86::with3(code, to, a, u32::from(bits))?,
+            Op::Splat => either!(self, b, b => X86::with2(code, to, b))?,
             Op::Sqrt if scalar => X86::with3(code, to, a, a)?,
             Op::Sqrt => X86::with2(code, to, a)?,
             Op::Floor if scalar => X86::with4(code, to, a, a, DOWN)?,
@@ -207,6 +208,7 @@ fn codes(op: Op) -> [Code; 3] {
         Op::Shl(_) => [VEX_Vpsllq_xmm_xmm_imm8, VEX_Vpsllq_ymm_ymm_imm8, EVEX_Vpsllq_zmm_k1z_zmmm512b64_imm8],
         Op::Shr(_) => [VEX_Vpsrlq_xmm_xmm_imm8, VEX_Vpsrlq_ymm_ymm_imm8, EVEX_Vpsrlq_zmm_k1z_zmmm512b64_imm8],
         Op::Select => [VEX_Vblendvpd_xmm_xmm_xmmm128_xmm, VEX_Vblendvpd_ymm_ymm_ymmm256_ymm, EVEX_Vblendmpd_zmm_k1z_zmm_zmmm512b64],
+        Op::Splat => [INVALID, VEX_Vbroadcastsd_ymm_m64, EVEX_Vbroadcastsd_zmm_k1z_xmmm64],
         Op::Huge(_) => unreachable!("the schedule has guards in their place"),
     }
 }

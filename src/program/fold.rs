@@ -1,0 +1,170 @@
+//! Folds one run's recurrence across its variables, so that a lone run fills vectors too.
+//!
+//! Neighbouring variables are usually updated by like formulas. Their outputs are packed into one
+//! vector, then the operands of those, and so on down to the inputs. Where the formulas part, each
+//! kind is computed for the whole vector and the results are blended. Every lane goes through the
+//! operations that it would have gone through alone, so no bit changes.
+
+use std::collections::HashMap;
+
+use super::tape::{Node, Op, Tape};
+
+pub const MOST_LANES: usize = 8;
+/// A longer tape is bound by memory, and would take seconds to fold.
+const LONGEST: usize = 1 << 21;
+/// A lane that lacks up to this many of its neighbours' last operations is taken to be like them.
+const LACKING: u32 = 3;
+
+/// For each lane, the value of the unfolded tape that it holds, if that matters.
+type Pack = [Option<u32>; MOST_LANES];
+/// A bit for each lane.
+type Lanes = u8;
+
+enum Recipe {
+    Window(u32),
+    Splat(u32),
+    Constants,
+    /// The `riders` lack the operation, and wait in the operand that `carries` them.
+    Apply {
+        op: Op,
+        operands: [Pack; 3],
+        riders: Lanes,
+        carries: usize,
+    },
+    Blend(Lanes, [Pack; 2]),
+}
+
+struct Folder<'t> {
+    plain: &'t Tape,
+    heights: Vec<u32>,
+    folded: Tape,
+    values: HashMap<Pack, u32>,
+    masks: HashMap<Lanes, u32>,
+}
+
+/// The recurrence on vectors of `width` variables, unless that saves few operations.
+pub fn fold(plain: &Tape, width: usize) -> Option<Tape> {
+    let variables = plain.outputs.len();
+    if variables < width || plain.nodes.len() > LONGEST {
+        return None;
+    }
+    let folded = Tape { width, ..Tape::new(plain.inputs) };
+    let (heights, values, masks) = (plain.heights(), HashMap::new(), HashMap::new());
+    let mut folder = Folder { plain, heights, folded, values, masks };
+    let most = plain.inputs + (plain.nodes.len() - plain.inputs) * 3 / 4;
+    for output in 0..variables.div_ceil(width) {
+        let outputs = &plain.outputs[folder.folded.place(output, variables)..][..width];
+        let value = folder.value(std::array::from_fn(|lane| outputs.get(lane).copied()), most)?;
+        folder.folded.outputs.push(value);
+    }
+    Some(folder.folded.pruned())
+}
+
+impl Folder<'_> {
+    /// The folded value for a pack, unless the tape then has over `most` values.
+    fn value(&mut self, wanted: Pack, most: usize) -> Option<u32> {
+        let mut stack = vec![wanted];
+        while let Some(&pack) = stack.last().filter(|_| self.folded.nodes.len() <= most) {
+            let recipe = self.recipe(pack);
+            let needs = match &recipe {
+                Recipe::Apply { op, operands, .. } => &operands[..op.arity()],
+                Recipe::Blend(_, parts) => parts,
+                _ => &[][..],
+            };
+            if let Some(&missing) = needs.iter().find(|&need| !self.values.contains_key(need)) {
+                stack.push(missing);
+                continue;
+            }
+            let mut parts = [0; 3];
+            parts.iter_mut().zip(needs).for_each(|(part, need)| *part = self.values[need]);
+            let value = self.make(pack, &recipe, parts);
+            self.values.insert(pack, value);
+            stack.pop();
+        }
+        self.values.get(&wanted).copied()
+    }
+
+    fn recipe(&self, pack: Pack) -> Recipe {
+        let Tape { nodes, outputs, .. } = self.plain;
+        let height = |value: u32| self.heights[value as usize];
+        let held = || (0..).zip(pack).filter_map(|(lane, value)| Some((lane, value?)));
+        let those = |test: &dyn Fn(u32, u32) -> bool| -> Lanes {
+            held().map(|(lane, value)| Lanes::from(test(lane, value)) << lane).sum()
+        };
+        let all = those(&|_, _| true);
+        let (lane, leader) = held().max_by_key(|&(_, value)| height(value)).expect("it holds one");
+
+        let (lanes, recipe) = match nodes[leader as usize] {
+            Node::Input => {
+                let last = (outputs.len() - self.folded.width) as u32;
+                let first = leader.checked_sub(lane).filter(|&first| first <= last);
+                let window = those(&|lane, value| first.is_some_and(|first| value == first + lane));
+                match first.filter(|_| window.count_ones() > 1) {
+                    Some(first) => (window, Recipe::Window(first)),
+                    None => (those(&|_, value| value == leader), Recipe::Splat(leader)),
+                }
+            }
+            Node::Apply(op, lead) => {
+                let like =
+                    |value| matches!(nodes[value as usize], Node::Apply(its, _) if its == op);
+                // A mask can carry nothing but masks, and a huge angle would stop native code.
+                let mut carriers = usize::from(matches!(op, Op::Select | Op::Huge(_)))..op.arity();
+                let carries = carriers.by_ref().max_by_key(|&at| height(lead[at])).unwrap_or(0);
+                let near = |value| height(value) > 0 && height(value) + LACKING >= height(leader);
+                let riders = those(&|_, value| !like(value) && near(value));
+                let operands = std::array::from_fn(|at| {
+                    self.pack(pack, |lane, value| match nodes[value as usize] {
+                        Node::Apply(_, operands) if like(value) => Some(operands[at]),
+                        _ => (riders >> lane & 1 == 1 && at == carries).then_some(value),
+                    })
+                });
+                let recipe = Recipe::Apply { op, operands, riders, carries };
+                (those(&|_, value| like(value)) | riders, recipe)
+            }
+            _ => (those(&|_, value| nodes[value as usize].constant().is_some()), Recipe::Constants),
+        };
+        if lanes == all {
+            return recipe;
+        }
+        let part =
+            |lanes: Lanes| self.pack(pack, |lane, it| (lanes >> lane & 1 == 1).then_some(it));
+        Recipe::Blend(lanes, [part(lanes), part(!lanes)])
+    }
+
+    /// The pack that `change` makes of another. A single value fills it, so that it can be shared.
+    fn pack(&self, from: Pack, change: impl Fn(usize, u32) -> Option<u32>) -> Pack {
+        let mut pack: Pack = std::array::from_fn(|lane| change(lane, from[lane]?));
+        if let (least, most) = (pack.iter().flatten().min(), pack.iter().flatten().max())
+            && least == most
+        {
+            let only = least.copied();
+            pack[..self.folded.width].fill(only);
+        }
+        pack
+    }
+
+    fn make(&mut self, pack: Pack, recipe: &Recipe, parts: [u32; 3]) -> u32 {
+        match *recipe {
+            Recipe::Window(first) => first,
+            Recipe::Splat(input) => self.folded.apply(Op::Splat, input, 0),
+            Recipe::Constants => {
+                // An idle lane then does what a neighbour does, and so takes no slow path.
+                let any = pack.into_iter().flatten().next();
+                let nodes = pack.map(|value| self.plain.nodes[value.or(any).unwrap_or(0) as usize]);
+                self.folded.push_row(nodes.iter().filter_map(Node::constant))
+            }
+            Recipe::Apply { op, riders, carries, .. } => {
+                let value = self.folded.push(Node::Apply(op, parts));
+                if riders == 0 { value } else { self.blend(riders, parts[carries], value) }
+            }
+            Recipe::Blend(lanes, _) => self.blend(lanes, parts[0], parts[1]),
+        }
+    }
+
+    fn blend(&mut self, lanes: Lanes, set: u32, clear: u32) -> u32 {
+        let word = |lane| f64::from_bits(u64::from(lanes >> lane & 1).wrapping_neg());
+        let row = || self.folded.push_row((0..MOST_LANES).map(word));
+        let mask = *self.masks.entry(lanes).or_insert_with(row);
+        self.folded.push(Node::Apply(Op::Select, [mask, set, clear]))
+    }
+}
