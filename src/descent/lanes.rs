@@ -112,7 +112,7 @@ impl<'a> Lanes<'a> {
         }
         let Shape { lanes, variables, rounds } = self.shape;
         match (lanes, variables, rounds) {
-            (1, 1, _) => drive!(f64, 1, 1, rounds),
+            (1, 1, ROUNDS) => drive!(f64, 1, 1, ROUNDS),
             (1, ..) => drive!(f64, 1, variables, rounds),
             (64, 1, ROUNDS) => drive!(Pack<_, 4>, 64, 1, ROUNDS),
             (64, 1, _) => drive!(Pack<_, 4>, 64, 1, rounds),

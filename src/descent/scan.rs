@@ -124,10 +124,10 @@ impl Watch {
                 stops = V::select(finite, stops, round);
             }
 
-            // A lane cannot have passed if one variable moved too far in every round. With no
-            // others to rule out, asking that costs as much as the test itself.
+            // A lane cannot have passed if one variable moved too far in every round. For vectors of
+            // one variable, asking that costs as much as the test itself.
             let (mut hopeful, mut variable) = (live, self.witness.min(variables - 1));
-            for _ in 0..if variables == 1 { 0 } else { variables } {
+            for _ in 0..if variables == 1 && lanes > 1 { 0 } else { variables } {
                 let (mut least, mut old) = (V::splat(simd, f64::INFINITY), load!(start, variable));
                 for state in states() {
                     let new = load!(state, variable);

@@ -56,7 +56,7 @@ impl<S: Simd> Machine for Blocks<'_, S> {
 
 struct Block<S: Simd, const N: usize> {
     simd: S,
-    parts: [Vec<(Kernel<S, N>, Vec<Step<Slot<S, N>>>)>; 2],
+    parts: [Vec<Decoded<S, N>>; 2],
     /// The floats from one round's part of the frame to the next.
     advance: usize,
 }
@@ -64,6 +64,7 @@ struct Block<S: Simd, const N: usize> {
 /// Steps point straight at their slots: with one lane, indexing would be half of the work.
 type Slot<S, const N: usize> = Rc<[Cell<<S as Simd>::f64s>; N]>;
 type Kernel<S, const N: usize> = fn(&[Step<Slot<S, N>>], &mut Round<S>);
+type Decoded<S, const N: usize> = (Kernel<S, N>, Vec<Step<Slot<S, N>>>);
 
 struct Round<'f, S> {
     simd: S,
