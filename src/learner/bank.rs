@@ -13,8 +13,7 @@ use crate::program::Frame;
 use crate::sweep::{Cursor, Log};
 use crate::vector::Aligned;
 
-// The rows of scalars. A neuron has only `STEP` and `LIMIT`. Those that every row of data reads
-// come late, since a load waits for a store to a weight that is a multiple of 4 KB away.
+// The rows of scalars. A neuron has only `STEP` and `LIMIT`.
 /// A perceptron's threshold, or a neuron's tolerance.
 pub const LIMIT: usize = 0;
 /// The rows read before this pass.
@@ -24,14 +23,15 @@ pub const CLOCK: usize = 1;
 pub const LAST_UPDATE: usize = 2;
 /// The bits are an integer.
 pub const UPDATES: usize = 3;
-/// For each label, the sum from which a perceptron's row counts as class 1.
-pub const EDGES: usize = 4;
 /// Minus the step size, then the step size: a perceptron's `k` for the labels 0 and 1.
-pub const STEPS: usize = 6;
-pub const STEP: usize = 7;
+pub const STEPS: usize = 4;
+pub const STEP: usize = 5;
+/// For each label, the sum from which a perceptron's row counts as class 1. The rows on either
+/// side hold the ends of the finite numbers, so a label's right sums lie between two rows.
+pub const EDGES: usize = 9;
 /// `UPDATES` as it stood in the `Previous` state, and in the `Anchor`.
-pub const PREVIOUS_UPDATES: usize = 8;
-pub const ANCHOR_UPDATES: usize = 9;
+pub const PREVIOUS_UPDATES: usize = 6;
+pub const ANCHOR_UPDATES: usize = 7;
 /// Rounded up, so that one lane's weights start on a cache line.
 pub const SCALARS: usize = 16;
 
@@ -137,6 +137,9 @@ impl<'a> Bank<'a> {
         let (rows, features) = (job.rows(), job.features);
         let activation = job.activation().map(|program| program.frame(backend, lanes > 1));
         let row_cost = lanes * (4 * features + 8 + activation.as_ref().map_or(0, Frame::cost));
+        let mut memory = Aligned::filled(len(features, lanes), 0.0);
+        memory[(EDGES - 1) * lanes..][..lanes].fill(f64::MIN);
+        memory[(EDGES + 2) * lanes..][..lanes].fill(f64::INFINITY);
         Self {
             job,
             lanes,
@@ -144,7 +147,7 @@ impl<'a> Bank<'a> {
             features,
             row_cost,
             slice: (1_usize << 22).div_ceil(row_cost),
-            memory: Aligned::filled(len(features, lanes), 0.0),
+            memory,
             cells: vec![0; lanes],
             feed: Feed::new(lanes, [rows, features], reading),
             activation,

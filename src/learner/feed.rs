@@ -118,25 +118,34 @@ impl<'a> Feed<'a> {
     }
 
     fn transpose(&mut self, live: u64) {
-        let Self { lanes, features, rows, in_step, .. } = *self;
-        for lane in lanes_in(self.stale & live).take(if in_step { 1 } else { lanes }) {
-            let Data { x, y } = self.sources[lane].data;
-            let order = self.orders.chunks(rows).nth(if in_step { 0 } else { lane });
-            let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
-            for (to, index) in tile.zip(self.tiled.start..rows) {
-                let index = order.map_or(index, |order| order[index] as usize);
-                let (x, (to, target)) =
-                    (&x[index * features..][..features], to.split_at_mut(features * lanes));
-                if in_step {
-                    x.iter().enumerate().for_each(|(j, &x)| to[j * lanes..][..lanes].fill(x));
-                    target.fill(y[index]);
-                } else {
-                    x.iter().enumerate().for_each(|(j, &x)| to[j * lanes + lane] = x);
-                    target[lane] = y[index];
-                }
+        for lane in lanes_in(self.stale & live).take(if self.in_step { 1 } else { self.lanes }) {
+            // Each arm is compiled with its constants.
+            match self.features {
+                features if self.in_step => self.fill(lane, features, 0..self.lanes),
+                1 => self.fill(lane, 1, lane..lane + 1),
+                2 => self.fill(lane, 2, lane..lane + 1),
+                3 => self.fill(lane, 3, lane..lane + 1),
+                4 => self.fill(lane, 4, lane..lane + 1),
+                features => self.fill(lane, features, lane..lane + 1),
             }
         }
         self.stale &= !live;
+    }
+
+    /// Puts a lane's rows into these lanes of the tile.
+    #[inline(always)]
+    fn fill(&mut self, lane: usize, features: usize, to: Range<usize>) {
+        let (lanes, rows, count) = (self.lanes, self.rows, to.end - to.start);
+        let Data { x, y } = self.sources[lane].data;
+        let order = self.orders.get(to.start * rows..).unwrap_or_default();
+        let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
+        for (row, index) in tile.zip(self.tiled.start..rows) {
+            let index = order.get(index).map_or(index, |&number| number as usize);
+            for (j, &x) in x[index * features..][..features].iter().enumerate() {
+                row[j * lanes + to.start..][..count].fill(x);
+            }
+            row[features * lanes + to.start..][..count].fill(y[index]);
+        }
     }
 
     #[inline(always)]

@@ -69,22 +69,29 @@ fn advance<S: Simd, R: Recipe<S>>(simd: S, bank: &mut Bank, task: &Task) -> Prog
         };
     }
 
+    let (fit_bias, until_update) = (job.fit_bias, task.until_update);
+    let manner = || Manner { offset: 0, fit_bias, until_update, log: None };
     // The loop for any number of features needs every register, so it gets a function of its own.
     macro_rules! read {
-        ($rows:expr, $range:expr, $log:expr) => {{
-            let (fit_bias, until_update) = (job.fit_bias, task.until_update);
-            let (parts, manner) =
-                (parts!(0), Manner { offset: 0, fit_bias, until_update, log: $log });
+        ($rows:expr, $range:expr, $log:expr) => {
             if R::FEATURES == 0 {
                 apart(
                     simd,
                     #[inline(always)]
-                    || read::<S, R>(simd, parts, $rows, $range, manner),
+                    || {
+                        read::<S, R>(
+                            simd,
+                            parts!(0),
+                            $rows,
+                            $range,
+                            Manner { log: $log, ..manner() },
+                        )
+                    },
                 )
             } else {
-                read::<S, R>(simd, parts, $rows, $range, Manner { log: None, ..manner })
+                read::<S, R>(simd, parts!(0), $rows, $range, manner())
             }
-        }};
+        };
     }
 
     let mut progress = Progress::default();

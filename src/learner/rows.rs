@@ -42,7 +42,7 @@ pub trait Row<S: Simd, V: Vector<S>>: Copy {
     fn widen(simd: S, cell: &[f64]) -> V;
     fn feature(self, simd: S, index: usize) -> V;
     fn target(self, simd: S) -> V;
-    /// Loads from the first of two rows where the target is 0, and from the second where it is 1.
+    /// Loads from the start of `rows` where the target is 0, and from the middle where it is 1.
     fn by_label(self, simd: S, rows: &[f64]) -> V;
     /// Where the target is 1.
     fn label(self, simd: S) -> V::Mask;

@@ -31,9 +31,6 @@ pub struct Perceptron<'m, 'a, V, const AVERAGES: bool> {
     scalars: Scalars<'m, 'a>,
     updates: V,
     last_update: V,
-    /// For one lane and each label: the least sum that is right, and the least above it that is not.
-    floor: [f64; 2],
-    ceiling: [f64; 2],
 }
 
 impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
@@ -46,9 +43,7 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
     fn open(simd: S, mut scalars: Scalars<'m, 'a>) -> Self {
         let updates = V::load(simd, scalars.row(bank::UPDATES));
         let last_update = V::load(simd, scalars.row(bank::LAST_UPDATE));
-        let edges = scalars.rows(bank::EDGES, 2);
-        let (floor, ceiling) = ([f64::MIN, edges[1]], [edges[0], f64::INFINITY]);
-        Self { scalars, updates, last_update, floor, ceiling }
+        Self { scalars, updates, last_update }
     }
 
     #[inline(always)]
@@ -60,7 +55,9 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
     #[inline(always)]
     fn accepts(&self, simd: S, sum: V, row: impl Row<S, V>) -> V::Mask {
         if V::LANES == 1 {
-            row.by_label(simd, &self.floor).le(sum) & sum.lt(row.by_label(simd, &self.ceiling))
+            // A lone run must also stop at a sum that is not finite.
+            let bound = |first| row.by_label(simd, self.scalars.rows(first, 4));
+            bound(bank::EDGES - 1).le(sum) & sum.lt(bound(bank::EDGES))
         } else {
             wrong(simd, &self.scalars, sum, row) ^ V::mask(simd, true)
         }

@@ -135,19 +135,26 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
     fn advance<R: Row<S, f64>>(&mut self, simd: S, update: Option<(f64, R)>, next: R) -> f64 {
         let blocks = self.whole.len();
         let (k, row) = update.unwrap_or((0.0, next));
-        let (xs, nexts) = (row.onwards().as_chunks().0, next.onwards().as_chunks().0);
-        let (xs, nexts) = (&xs[..blocks], &nexts[..blocks]);
-        // Adding to -0.0 changes nothing, and the compiler knows it.
-        let mut sums = [f64x8::splat(simd, -0.0); 2];
-        for (block, memory) in self.whole.iter_mut().enumerate() {
-            let (mut weights, x) = (stripes(simd, memory), stripes(simd, &xs[block]));
-            for half in 0..2 {
+        let features = self.features();
+        let xs = row.onwards()[..features].as_chunks().0;
+        let nexts = next.onwards()[..features].as_chunks().0;
+        macro_rules! products {
+            ($memory:expr, $x:expr, $next:expr) => {{
+                let (mut weights, x, next) =
+                    (stripes(simd, $memory), stripes(simd, $x), stripes(simd, $next));
                 if update.is_some() {
-                    weights[half] += x[half] * k;
-                    weights[half].store_slice(&mut memory[8 * half..][..8]);
+                    weights = [weights[0] + x[0] * k, weights[1] + x[1] * k];
+                    weights[0].store_slice(&mut $memory[..8]);
+                    weights[1].store_slice(&mut $memory[8..]);
                 }
-                sums[half] += weights[half] * stripes(simd, &nexts[block])[half];
-            }
+                [weights[0] * next[0], weights[1] * next[1]]
+            }};
+        }
+        let (first, others) = self.whole.split_first_mut().expect("there is a whole block");
+        let mut sums = products!(first, &xs[0], &nexts[0]);
+        for ((memory, x), next) in others.iter_mut().zip(&xs[1..]).zip(&nexts[1..]) {
+            let products = products!(memory, x, next);
+            sums = [sums[0] + products[0], sums[1] + products[1]];
         }
         for (half, sum) in sums.iter_mut().enumerate() {
             if self.rest.len() > 8 * half {
