@@ -29,7 +29,7 @@ struct Lanes<'a> {
 struct Lifted<'a> {
     /// The fixed inputs, the state and the anchor.
     floats: Vec<f64>,
-    watch: (f64, f64, u64),
+    watch: (f64, f64),
     run: (u64, u64, usize, Option<Snapshots<'a>>),
 }
 
@@ -59,7 +59,7 @@ impl<'a> Lanes<'a> {
         let rounds = job.longest.clamp(1, BLOCK) as usize;
         let shape = Shape { lanes: frame.lanes(), variables: job.variables(), rounds };
         let later = vec![Snapshots::default(); if job.budgets.size > 1 { shape.lanes } else { 0 }];
-        let runs = Runs { began: [0; 64], budget: [0; 64], cell: [0; 64], later };
+        let runs = Runs { began: [0; 64], budget: [0; 64], cell: [0; 64], later, anchored: 0 };
         Self { job, shape, frame, watch: Watch::new(shape), runs, live: 0, primed: 0 }
     }
 
@@ -77,7 +77,7 @@ impl<'a> Lanes<'a> {
         let later = runs.later.get(lane).copied();
         Lifted {
             floats,
-            watch: (watch.tol[lane], watch.countdown[lane], watch.anchored >> lane & 1),
+            watch: (watch.tol[lane], watch.countdown[lane]),
             run: (runs.began[lane], runs.budget[lane], runs.cell[lane], later),
         }
     }
@@ -86,10 +86,10 @@ impl<'a> Lanes<'a> {
         self.live |= 1 << lane;
         self.floats(lane).zip(lifted.floats).for_each(|(to, x)| *to = x);
         let Self { watch, runs, .. } = self;
-        let (anchored, later);
-        (watch.tol[lane], watch.countdown[lane], anchored) = lifted.watch;
+        let later;
+        (watch.tol[lane], watch.countdown[lane]) = lifted.watch;
         (runs.began[lane], runs.budget[lane], runs.cell[lane], later) = lifted.run;
-        watch.anchored = watch.anchored & !(1 << lane) | anchored << lane;
+        runs.anchored |= 1 << lane;
         later.into_iter().for_each(|later| runs.later[lane] = later);
     }
 
@@ -221,7 +221,10 @@ impl<'a> Lanes<'a> {
             let later = cells.map(|&cell| Snapshots::new(budgets, &places[1..], cell));
             deal(later, lanes, &mut runs.later);
         }
-        watch.anchored &= !lanes;
+        for row in watch.anchor.chunks_exact_mut(shape.lanes) {
+            lanes_in(lanes & runs.anchored).for_each(|lane| row[lane] = f64::NAN);
+        }
+        runs.anchored &= !lanes;
         (self.live, self.primed) = (self.live | lanes, self.primed | lanes);
         vacant & !lanes
     }

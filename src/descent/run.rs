@@ -27,6 +27,8 @@ pub struct Runs<'a> {
     pub cell: [usize; 64],
     /// The snapshots after that one. Empty where runs have only one.
     pub later: Vec<Snapshots<'a>>,
+    /// The lanes whose anchors may not be NaN.
+    pub anchored: u64,
 }
 
 impl Runs<'_> {
@@ -70,15 +72,17 @@ impl<'a> Desk<'a> {
     pub fn attend(
         &mut self,
         runs: &mut Runs<'a>,
-        Found { stopped, due, back }: Found,
+        Found { stopped, any }: Found,
         rows: (&[f64], &[f64]),
         shape: Shape,
         watch: &mut Watch,
         worker: &mut Worker,
     ) -> Result<u64, Cancelled> {
         // A run with one snapshot, and no cycle or checkpoint to think of, simply ends.
-        let spent = if self.brief { due & !back } else { 0 };
-        let mut over = if runs.later.is_empty() { stopped | spent } else { 0 };
+        let mut over = if runs.later.is_empty() { stopped } else { 0 };
+        if self.brief && runs.later.is_empty() {
+            over = any & !watch.cycling(shape.lanes);
+        }
         let clock = self.clock;
         let end = |lane: usize| {
             let before = clock - runs.began[lane];
@@ -86,9 +90,9 @@ impl<'a> Desk<'a> {
             (round, before + round, status)
         };
         self.judge.push_all(over, rows, shape, &runs.cell, end, worker)?;
-        for index in lanes_in((stopped | due | back) & !over) {
+        for index in lanes_in(any & !over) {
             let lane = Lane::of(rows, index, shape);
-            let ended = self.attend_to(runs, lane, back >> index & 1 == 1, watch, worker)?;
+            let ended = self.attend_to(runs, lane, watch, worker)?;
             over |= u64::from(ended) << index;
         }
         Ok(over)
@@ -100,16 +104,13 @@ impl<'a> Desk<'a> {
         &mut self,
         runs: &mut Runs<'a>,
         lane: Lane,
-        back: bool,
         watch: &mut Watch,
         worker: &mut Worker,
     ) -> Result<bool, Cancelled> {
         let index = lane.index;
         let before = self.clock - runs.began[index];
         let (count, mut stop) = (before + BLOCK, watch.stop(index));
-        if back {
-            stop = Stop::new(ROUNDS, Status::Cycle);
-        } else if count >= WANDERING && stop.round() > BLOCK && wanders(lane, count, watch) {
+        if count >= WANDERING && stop.round() > BLOCK && wanders(lane, count, watch) {
             stop = Stop::new(ROUNDS, Status::Converged);
         }
         loop {
@@ -136,7 +137,7 @@ impl<'a> Desk<'a> {
         if is_checkpoint(count) {
             let anchor = watch.anchor[index..].iter_mut().step_by(lane.shape.lanes);
             anchor.zip(lane.state(ROUNDS)).for_each(|(to, x)| *to = x);
-            watch.anchored |= 1 << index;
+            runs.anchored |= 1 << index;
         }
         watch.countdown[index] = blocks_due(count, runs.budget[index]);
         Ok(false)

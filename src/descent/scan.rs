@@ -8,7 +8,7 @@ use crate::status::Status;
 use crate::vector::{Aligned, Vector, first_lanes};
 
 /// The round of a block that stops a run, and why. They are the last bits of a float just above 1,
-/// so that vectors can choose among stops, and compare them with `NONE`, the largest.
+/// so that vectors can choose among stops, and compare them. A cycle and then `NONE` are the largest.
 #[derive(Clone, Copy)]
 pub struct Stop(f64);
 
@@ -18,7 +18,10 @@ impl Stop {
 
     #[inline(always)]
     pub const fn new(round: usize, status: Status) -> Self {
-        Self(f64::from_bits(1.0_f64.to_bits() | (status as u64) << 8 | round as u64))
+        let goes_on = matches!(status, Status::Cycle | Status::Exhausted) as u64;
+        Self(f64::from_bits(
+            1.0_f64.to_bits() | goes_on << 16 | (status as u64) << 8 | round as u64,
+        ))
     }
 
     #[inline(always)]
@@ -34,15 +37,23 @@ impl Stop {
     }
 }
 
+/// The stop for passing the step test in each round.
+static PASSES: [f64; ROUNDS] = {
+    let (mut passes, mut round) = ([0.0; ROUNDS], 0);
+    while round < ROUNDS {
+        passes[round] = Stop::new(round + 1, Status::Converged).0;
+        round += 1;
+    }
+    passes
+};
+
 /// What `scan` keeps for each lane, as rows of floats.
 pub struct Watch {
     pub tol: [f64; 64],
     /// Blocks until a budget or a checkpoint is due.
     pub countdown: [f64; 64],
-    /// For each variable, its value at the last checkpoint.
+    /// For each variable, its value at the last checkpoint, or NaN before the first.
     pub anchor: Aligned,
-    /// The lanes that have had a checkpoint.
-    pub anchored: u64,
     stops: [f64; 64],
     /// The variable that was last seen still moving, and so is worth asking first.
     witness: usize,
@@ -51,23 +62,30 @@ pub struct Watch {
 /// Sets of lanes.
 #[derive(Default)]
 pub struct Found {
+    /// Those that converged or diverged.
     pub stopped: u64,
-    pub due: u64,
-    /// Those with no stop that ended the block where they began it, or at their anchor.
-    pub back: u64,
+    /// Those too that came back, or are due.
+    pub any: u64,
 }
 
 impl Watch {
     pub fn new(Shape { lanes, variables, .. }: Shape) -> Self {
         let anchor = Aligned::filled(lanes * variables, f64::NAN);
         let [tol, countdown, stops] = [[0.0; 64]; 3];
-        Self { tol, countdown, anchor, anchored: 0, stops, witness: 0 }
+        Self { tol, countdown, anchor, stops, witness: 0 }
     }
 
-    /// The first round at which a lane passed the step test, or else stopped being finite.
+    /// The first round at which a lane passed the step test, or else stopped being finite. Failing
+    /// those, a cycle if it ended the block where it began it, or at its anchor.
     #[inline(always)]
     pub fn stop(&self, lane: usize) -> Stop {
         Stop(self.stops[lane])
+    }
+
+    #[inline(always)]
+    pub fn cycling(&self, lanes: usize) -> u64 {
+        let cycle = Stop::new(ROUNDS, Status::Cycle).0;
+        (0..lanes).fold(0, |cycling, lane| cycling | u64::from(self.stops[lane] == cycle) << lane)
     }
 
     #[inline(always)]
@@ -98,6 +116,7 @@ impl Watch {
                     V::splat(simd, Stop::new($round, Status::$status).0)
                 };
             }
+            let (none, back) = (V::splat(simd, Stop::NONE.0), stop!(ROUNDS, Cycle));
             let (tol, all) = (V::load(simd, &self.tol[first..]), V::mask(simd, true));
 
             let (mut finite, mut repeated, mut anchored) = (all, all, all);
@@ -107,11 +126,9 @@ impl Watch {
                 repeated = repeated & x.eq(load!(start, variable));
                 anchored = anchored & x.eq(load!(self.anchor, variable));
             }
-            let back = (V::bits(repeated) | V::bits(anchored) & (self.anchored >> first)) & live;
-            let lost = !V::bits(finite) & live;
 
-            let mut stops = V::splat(simd, Stop::NONE.0);
-            if lost != 0 {
+            let mut stops = V::select((repeated ^ all) & (anchored ^ all), none, back);
+            if !V::bits(finite) & live != 0 {
                 // No state is finite again, so the round is one more than those that are.
                 let mut round = stop!(1, Diverged);
                 for state in states() {
@@ -141,23 +158,21 @@ impl Watch {
                 variable = if variable + 1 == variables { 0 } else { variable + 1 };
             }
             if hopeful != 0 {
-                for (round, (new, old)) in states().zip(trail.chunks_exact(row)).enumerate().rev() {
+                for ((new, old), stop) in states().zip(trail.chunks_exact(row)).zip(&PASSES).rev() {
                     let mut still = all;
                     for variable in 0..variables {
                         still = still & (load!(new, variable) - load!(old, variable)).abs().le(tol);
                     }
-                    stops = V::select(still, stop!(round + 1, Converged), stops);
+                    stops = V::select(still, V::splat(simd, *stop), stops);
                 }
             }
-            let stopped = V::bits(stops.lt(V::splat(simd, Stop::NONE.0))) & live;
             stops.store(&mut self.stops[first..]);
 
             let countdown = V::load(simd, &self.countdown[first..]) - V::splat(simd, 1.0);
             countdown.store(&mut self.countdown[first..]);
-            let due = V::bits(countdown.le(V::splat(simd, 0.0))) & live;
-            found.stopped |= stopped << first;
-            found.due |= due << first;
-            found.back |= (back & !stopped) << first;
+            let quiet = V::splat(simd, 0.0).lt(countdown) & none.le(stops);
+            found.stopped |= (V::bits(stops.lt(back)) & live) << first;
+            found.any |= (!V::bits(quiet) & live) << first;
         }
         found
     }

@@ -106,12 +106,12 @@ impl Program {
             }
             Form { layout, native, interpreter: OnceLock::new() }
         });
-        let spills = form.native.as_ref().map_or(0, Native::spill_len);
+        let len = form.native.as_ref().map_or(form.layout.len(), Native::memory_len);
         Frame {
             program: self,
             form,
             backend,
-            memory: Aligned::filled(form.layout.len() + spills, f64::NAN),
+            memory: Aligned::filled(len, f64::NAN),
             machine: None,
         }
     }
@@ -218,11 +218,12 @@ impl Frame<'_> {
     /// Makes up to `ROUNDS` rounds of a recurrence on at least the first `used` lanes.
     #[inline(always)]
     pub fn iterate(&mut self, used: usize, rounds: usize) {
-        let Self { program, form, backend, memory, machine } = self;
-        if !form.native.as_ref().is_some_and(|native| native.run(memory, used, rounds)) {
-            machine
-                .get_or_insert_with(|| program.machine(form, *backend))
-                .run(memory, used, rounds);
+        if let Some(native) = &self.form.native
+            && native.run(&mut self.memory, used, rounds)
+        {
+            return;
         }
+        let Self { program, form, backend, memory, machine } = self;
+        machine.get_or_insert_with(|| program.machine(form, *backend)).run(memory, used, rounds);
     }
 }

@@ -10,7 +10,7 @@ impl Native {
         None
     }
 
-    pub fn spill_len(&self) -> usize {
+    pub fn memory_len(&self) -> usize {
         match *self {}
     }
 

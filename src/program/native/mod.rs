@@ -1,8 +1,8 @@
 //! Compiles a tape to machine code: `schedule`, then `registers`, then an emitter (`x86`).
 //!
-//! The code is one loop. A round of a map moves on to the next lanes; a round of a recurrence
-//! moves on along the trail. It never writes its inputs, so when it meets a huge angle it just
-//! gives up, and the interpreter does the call again.
+//! The code goes through a frame's lanes a stride at a time. For a recurrence, it takes each stride
+//! through all its rounds, along the trail. It never writes its inputs, so when it meets a huge
+//! angle it just gives up, and the interpreter does the call again.
 
 mod registers;
 mod schedule;
@@ -43,10 +43,11 @@ pub struct Native {
     /// The constants, then the code.
     pages: Mmap,
     entry: usize,
-    layout: Layout,
-    /// Lanes in one round.
+    lanes: usize,
+    /// Lanes in one round, a power of two.
     stride: usize,
-    spill_len: usize,
+    /// Where the stream and the spills start in a frame's memory, and where that ends.
+    bounds: [usize; 3],
     worth: usize,
 }
 
@@ -74,7 +75,7 @@ impl Native {
             (true, _) => stride,
         };
         let shaped = Layout { lanes, ..*layout };
-        let advance = if shaped.carried == 0 { [stride; 2] } else { [0, shaped.carried * lanes] };
+        let advance = [stride, shaped.carried * lanes];
 
         let listing = registers::allocate(schedule.plan(shaped), target);
         let mut bytes = Vec::new();
@@ -90,19 +91,14 @@ impl Native {
         let pages = pages.make_exec().ok()?;
         *layout = shaped;
         // One float more, as an instruction for one lane may read two.
-        Some(Self {
-            pages,
-            entry,
-            layout: shaped,
-            stride,
-            spill_len: listing.spill_len + 1,
-            worth: schedule.worth,
-        })
+        let bounds = [shaped.state(0, 0), shaped.len(), shaped.len() + listing.spill_len + 1];
+        assert!(stride.is_power_of_two() && lanes.is_multiple_of(stride));
+        Some(Self { pages, entry, lanes, stride, bounds, worth: schedule.worth })
     }
 
-    /// Floats of working memory that the code needs after its frame.
-    pub fn spill_len(&self) -> usize {
-        self.spill_len
+    /// Floats in a frame, with the working memory that the code needs after it.
+    pub fn memory_len(&self) -> usize {
+        self.bounds[2]
     }
 
     pub fn stride(&self) -> usize {
@@ -116,22 +112,19 @@ impl Native {
     /// Says whether it finished; it does not if it meets a huge angle.
     #[inline(always)]
     pub fn run(&self, memory: &mut [f64], used: usize, rounds: usize) -> bool {
-        let Self { layout, stride, .. } = *self;
-        assert!(memory.len() == layout.len() + self.spill_len && used <= layout.lanes);
-        assert!((1..=ROUNDS).contains(&rounds));
-        let strides = if used <= stride { 1 } else { used.div_ceil(stride) };
-        let (calls, rounds) = if layout.carried == 0 { (1, strides) } else { (strides, rounds) };
+        let Self { entry, lanes, stride, bounds: [stream, spills, end], .. } = *self;
+        assert!(memory.len() == end && used <= lanes && (1..=ROUNDS).contains(&rounds));
+        let strides = (used.saturating_sub(1) >> stride.trailing_zeros()) + 1;
         let (frame, pages) = (memory.as_mut_ptr(), self.pages.as_ptr());
         // SAFETY: `emit` wrote a function of this type at `entry`, for a back end that the CPU
         // has. It touches only the places that `Schedule::plan` took from this layout, moved on
         // by fewer than `lanes / stride` strides and `ROUNDS` rounds, and the spills and
-        // constants that were counted for it. The assertions show that `memory` holds them all.
+        // constants that were counted for it. The assertion shows that `memory` holds them all.
         // A folded tape's vectors start at an input or output, and `fold` keeps them in its row.
-        (0..calls).all(|call| unsafe {
-            let code = std::mem::transmute::<*const u8, x86::Entry>(pages.add(self.entry));
-            let (fixed, spills) = (frame.add(call * stride), frame.add(layout.len()));
-            code(fixed, fixed.add(layout.state(0, 0)), spills, pages, rounds)
-        })
+        unsafe {
+            let code = std::mem::transmute::<*const u8, x86::Entry>(pages.add(entry));
+            code(frame, frame.add(stream), frame.add(spills), pages, rounds, strides)
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Encodes a listing for x86-64: scalar AVX for one lane, AVX2 for four and AVX-512 for eight.
 //!
 //! The function follows the System V convention on every system, and uses no stack. `rdi`, `rsi`,
-//! `rdx` and `rcx` are the four bases, and `r8` counts rounds down. Masks live in vector registers
-//! at every width; AVX-512 passes them through `k1`.
+//! `rdx` and `rcx` are the four bases, `r8` is the rounds, and `r9` counts strides down. `r10`
+//! counts a stride's rounds down, while `r11` keeps its stream. Masks live in vector registers at
+//! every width; AVX-512 passes them through `k1`.
 
 use iced_x86::Code::{self, *};
 use iced_x86::{Encoder, IcedError, Instruction as X86, MemoryOperand, Register as R};
@@ -12,8 +13,9 @@ use super::registers::{Instruction, Listing, Operand, Register};
 use super::{Base, Place, Target};
 use crate::backend::Backend;
 
-/// Takes the bases in the order of `Base`, then the rounds. Returns whether it finished.
-pub type Entry = unsafe extern "sysv64" fn(*mut f64, *mut f64, *mut f64, *const u8, usize) -> bool;
+/// Takes the bases in the order of `Base`, then the rounds and strides. Returns whether it finished.
+pub type Entry =
+    unsafe extern "sysv64" fn(*mut f64, *mut f64, *mut f64, *const u8, usize, usize) -> bool;
 
 pub fn target(backend: Backend, wide: bool) -> Option<Target> {
     match backend {
@@ -23,8 +25,8 @@ pub fn target(backend: Backend, wide: bool) -> Option<Target> {
     }
 }
 
-/// Appends the function to `bytes` and returns where it starts. After each round, the fixed and
-/// stream bases move on by `advance` floats.
+/// Appends the function to `bytes` and returns where it starts. `advance` is the floats from one
+/// stride to the next, and from one round to the next, which is 0 for a map.
 pub fn emit(
     target: Target,
     listing: &Listing,
@@ -69,18 +71,29 @@ impl Emitter {
     fn function(&mut self, listing: &Listing, advance: [usize; 2]) -> Result<usize, IcedError> {
         self.leave(false)?;
         let entry = self.at;
+        let [stride, round] = advance.map(|floats| 8 * floats as i64);
         listing.prologue.iter().try_for_each(|&instruction| self.instruction(instruction))?;
-        let round = self.at;
-        listing.body.iter().try_for_each(|&instruction| self.instruction(instruction))?;
-        for (base, floats) in [R::RDI, R::RSI].into_iter().zip(advance) {
-            if floats > 0 {
-                self.put(X86::with2(Add_rm64_imm32, base, 8 * floats as i64)?)?;
-            }
+        if round > 0 {
+            self.put(X86::with2(Mov_r64_rm64, R::R10, R::R8)?)?;
+            self.put(X86::with2(Mov_r64_rm64, R::R11, R::RSI)?)?;
         }
-        self.put(X86::with1(Dec_rm64, R::R8)?)?;
-        self.put(X86::with_branch(Jne_rel32_64, round as u64)?)?;
+        let body = self.at;
+        listing.body.iter().try_for_each(|&instruction| self.instruction(instruction))?;
+        if round > 0 {
+            self.put(X86::with2(Add_rm64_imm32, R::RSI, round)?)?;
+            self.repeat(R::R10, body)?;
+            self.put(X86::with2(Mov_r64_rm64, R::RSI, R::R11)?)?;
+        }
+        self.put(X86::with2(Add_rm64_imm32, R::RDI, stride)?)?;
+        self.put(X86::with2(Add_rm64_imm32, R::RSI, stride)?)?;
+        self.repeat(R::R9, entry)?;
         self.leave(true)?;
         Ok(entry)
+    }
+
+    fn repeat(&mut self, counter: R, from: usize) -> Emitted {
+        self.put(X86::with1(Dec_rm64, counter)?)?;
+        self.put(X86::with_branch(Jne_rel32_64, from as u64)?)
     }
 
     fn leave(&mut self, finished: bool) -> Emitted {
