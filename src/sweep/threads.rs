@@ -11,6 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const SPAWN_AFTER: Duration = Duration::from_micros(60);
+/// The others are usually about to finish too, sooner than a sleeping thread would wake.
+const SLEEP_AFTER: Duration = Duration::from_micros(200);
 const POLL_EVERY: Duration = Duration::from_millis(40);
 /// Work between two looks at the clock, in arithmetic operations. It grows from the first, some
 /// microseconds, up to the second.
@@ -125,8 +127,13 @@ pub fn share(
             }
         };
         let _ = work(&mut Worker { queue, spent: 0, slice: SLICES[0], chores: Some(&mut chores) });
+        let mut done = None;
         while busy.load(Relaxed) > 0 {
-            thread::park_timeout(POLL_EVERY);
+            if done.get_or_insert_with(Instant::now).elapsed() < SLEEP_AFTER {
+                thread::yield_now();
+            } else {
+                thread::park_timeout(POLL_EVERY);
+            }
             chores();
         }
         // The scope waits only for the closures; a fork needs the threads themselves gone.
