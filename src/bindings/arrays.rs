@@ -88,12 +88,16 @@ pub fn run_for(
 pub enum Field<'py, T: numpy::Element> {
     Array(PyReadwriteArrayDyn<'py, T>),
     Values(Vec<T>),
+    Value([T; 1]),
 }
 
 impl<'py, T: numpy::Element + Element + Default> Field<'py, T> {
     /// A single run has `len` values of the field.
     pub fn new(target: Option<&Target<'py>>, name: &str, len: usize) -> PyResult<Self> {
-        let Some(target) = target else { return Ok(Self::Values(vec![T::default(); len])) };
+        let Some(target) = target else {
+            let zero = T::default();
+            return Ok(if len == 1 { Self::Value([zero]) } else { Self::Values(vec![zero; len]) });
+        };
         Ok(match target.fields.get_item(name)? {
             Some(array) => Self::Array(array.extract()?),
             None => Self::Values(Vec::new()),
@@ -104,11 +108,16 @@ impl<'py, T: numpy::Element + Element + Default> Field<'py, T> {
         Ok(Column::new(match self {
             Self::Array(array) => array.as_slice_mut()?,
             Self::Values(values) => values,
+            Self::Value(value) => value,
         }))
     }
 
     pub fn values(&self) -> &[T] {
-        if let Self::Values(values) = self { values } else { &[] }
+        match self {
+            Self::Array(_) => &[],
+            Self::Values(values) => values,
+            Self::Value(value) => value,
+        }
     }
 
     pub fn value(&self) -> T {

@@ -101,7 +101,7 @@ impl Program {
             let native = Native::compile(&self.tape, backend, wide, &mut layout);
             if native.is_none() && wide {
                 let most = if carried == 0 { 256 } else { 64 };
-                let block = machine::LONG * backend.width();
+                let block = (machine::LONG * backend.width()).min(most);
                 layout.lanes = (CACHED / layout.len()).clamp(1, most).next_multiple_of(block);
             }
             Form { layout, native, interpreter: OnceLock::new() }

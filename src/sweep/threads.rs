@@ -55,7 +55,8 @@ impl Worker<'_> {
     pub fn claim(&mut self) -> Option<Range<usize>> {
         let Queue { tasks, threads, .. } = *self.queue;
         let left = tasks.saturating_sub(self.queue.next.load(Relaxed));
-        let size = (left / (32 * threads)).clamp(1, 4096);
+        // A power of two fills whole vectors and cache lines.
+        let size = 1 << (left / (24 * threads)).clamp(1, 4096).ilog2();
         let start = self.queue.next.fetch_add(size, Relaxed);
         (start < tasks).then(|| start..tasks.min(start + size))
     }

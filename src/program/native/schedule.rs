@@ -73,8 +73,7 @@ impl Schedule {
         // The processor overlaps a short round by itself, given registers for the values.
         let interleaved =
             vectors.min(target.registers / if latency > 64 { WORKING } else { 2 * WORKING });
-        let pins =
-            tape.width == 1 && carried * vectors + WORKING * interleaved <= target.registers;
+        let pins = tape.width == 1 && carried * vectors + WORKING * interleaved <= target.registers;
         let worth = (3 * vectors * busy / (2 * latency.max(busy))).max(1);
         let cycles = busy.max(latency + if tape.width > 1 { STRADDLING } else { 0 });
         Self { tape, guards, target, carried, vectors, worth, cycles, interleaved, pins }
