@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import thalweg as tw
-from support import assert_same_fields, each_backend
+from support import assert_same_bits, assert_same_fields, each_backend
+from thalweg.reference._learning import dot
 
 
 def check(algorithm, *args, **kwargs):
@@ -62,7 +63,7 @@ def test_one_perceptron_that_could_overflow_among_many():
     assert list(grid.status == tw.Status.DIVERGED) == [False] * 20 + [True]
 
 
-@pytest.mark.parametrize("features", [17, 23, 24, 25, 31, 32, 41, 64])
+@pytest.mark.parametrize("features", [17, 23, 24, 25, 31, 32, 41, 64, 130, 1024, 1025])
 def test_every_length_of_the_last_stripes(features):
     rng = np.random.default_rng(features)
     X, y = rng.normal(size=(6, features)), rng.integers(0, 2, 6)
@@ -70,6 +71,24 @@ def test_every_length_of_the_last_stripes(features):
     check("perceptron", X, y, steps, **options)
     check("neuron", X, y, steps, **options)
     check("neuron", X, y, steps, rule="nlms", **options)
+
+
+@pytest.mark.parametrize("features", [1, 2, 4])
+def test_rows_that_every_perceptron_keeps_getting_right_or_wrong(features):
+    rng = np.random.default_rng(features)
+    X = rng.normal(size=(40, features))
+    y = (X[:, 0] > 0) != (np.arange(40) % 9 == 0)
+    check("perceptron", X, y, initial_bias=tw.over(np.linspace(-1, 1, 70)), max_epochs=40)
+
+
+@pytest.mark.parametrize("features", [1, 2, 3, 4, 5, 17, 50])
+def test_predictions_that_take_several_tasks(features):
+    rng = np.random.default_rng(features)
+    X = rng.normal(size=(70_000 // features, features))
+    run = tw.neuron(X[:9], rng.normal(size=9), max_epochs=1)
+    expected = [dot(run.weights.tolist(), row) + run.bias for row in X.tolist()]
+    for _ in each_backend():
+        assert_same_bits(run.predict(X), expected)
 
 
 @pytest.mark.parametrize("rows", [30, 1500])

@@ -8,7 +8,9 @@ use pyo3::types::PyString;
 
 use super::arrays::{Field, Given, Recording, Target, c_slice, empty, grid, log, run_for};
 use super::program::Program;
+use super::released;
 use crate::learner::{self, Fields, Keep, Learner, Model};
+use crate::sweep::Column;
 
 type Outcome<'py> = (Bound<'py, PyArray1<f64>>, f64, f64, i64, i64, i8, i64);
 
@@ -83,15 +85,15 @@ pub fn learn<'py>(
 pub fn sums<'py>(
     py: Python<'py>,
     x: PyReadonlyArray2<f64>,
-    mut weights: Vec<f64>,
+    weights: Vec<f64>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     if weights.is_empty() || weights.len() != x.shape()[1] {
         return Err(PyValueError::new_err("the weights do not fit the rows"));
     }
     let array = empty(py, (x.shape()[0], 1))?;
     let (x, mut writer) = (c_slice(&x)?, array.readwrite());
-    let out = writer.as_slice_mut()?;
-    py.detach(|| learner::sums(x, &mut weights, out));
+    let out = Column::new(writer.as_slice_mut()?);
+    released(py, None, None, |control| learner::sums(x, &weights, out, control))?;
     Ok(array)
 }
 

@@ -65,6 +65,8 @@ pub struct Bank<'a> {
     /// How far each lane's cells lie beyond those of its cohort's snapshots.
     pub cells: Vec<usize>,
     pub feed: Feed<'a>,
+    /// What `take_turns` remembers of each row of data.
+    pub streaks: Vec<u8>,
     pub activation: Option<Frame<'a>>,
     pub log: Option<Log<'a>>,
 }
@@ -149,7 +151,8 @@ impl<'a> Bank<'a> {
             slice: (1_usize << 22).div_ceil(row_cost),
             memory,
             cells: vec![0; lanes],
-            feed: Feed::new(lanes, [rows, features], reading),
+            feed: Feed::new(backend, lanes, [rows, features], reading),
+            streaks: Vec::new(),
             activation,
             log: job.log,
         }
@@ -209,10 +212,10 @@ impl<'a> Bank<'a> {
         window.write(STEP, cursor.values(steps));
         window.write(LIMIT, cursor.values(limits));
         if !job.is_neuron() {
-            window.write(STEPS, cursor.values(steps).map(|step| -step));
-            let edges = || cursor.values(limits).zip(cursor.values(margins));
-            window.write(EDGES, edges().map(|(limit, margin)| limit - margin));
-            window.write(EDGES + 1, edges().map(|(limit, margin)| limit + margin));
+            window.derive(STEPS, [STEP, STEP], |step, _| -step);
+            window.write(EDGES, cursor.values(margins));
+            window.derive(EDGES + 1, [LIMIT, EDGES], |limit, margin| limit + margin);
+            window.derive(EDGES, [LIMIT, EDGES], |limit, margin| limit - margin);
             window.fill([LAST_UPDATE], PASS_START);
             window.fill([UPDATES, PREVIOUS_UPDATES, CLOCK], 0.0);
         }

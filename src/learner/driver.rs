@@ -4,7 +4,6 @@ use std::sync::OnceLock;
 
 use super::lanes::{Desk, Lanes};
 use super::verdict::Judge;
-use super::weights::STRIPES;
 use super::{Keep, Learner};
 use crate::backend::Backend;
 use crate::sweep::{Argument, Cancelled, Cursor, Worker};
@@ -26,13 +25,10 @@ pub fn drive<'a>(
     let desk = &mut Desk { judge: Judge::new(job, backend), worker };
     let mut cursor = Cursor::new(&job.grid);
     let mut alone = Lanes::new(job, backend, false);
-    // So few runs take no longer one after the other than side by side.
-    let few = if job.features > STRIPES { 8 } else { 2 };
+    let few = job.few(backend);
     let suits_lanes = job.grid.runs() > few
         && job.suits_lanes(backend, job.is_stacked() || job.shuffle)
         && job.keep() != Keep::Best
-        // Lanes update when any is wrong, and a lone perceptron only when it is.
-        && (job.is_neuron() || job.features <= 4 * STRIPES)
         && !(job.shuffle && job.rows() > LONGEST_SHUFFLE_IN_LANES)
         && (job.is_neuron() || *bounded.get_or_init(|| cannot_overflow(job)));
 

@@ -2,14 +2,21 @@
 
 use std::ops::Range;
 
+use fearless_simd::Simd;
+
 use super::rows::{Data, Shuffled, Tile};
 use super::shuffle::permute;
-use crate::vector::{Aligned, lanes_in};
+use crate::backend::{Backend, dispatch};
+use crate::vector::{Aligned, Pack, Vector, lanes_in};
 
 /// Floats in a tile that holds whole data sets, and so is filled once for each run.
 const KEPT_TILE: usize = 1 << 20;
 /// Floats in a tile that is filled again and again.
 const PASSING_TILE: usize = 1 << 11;
+
+/// The vectors of a bank whose weights stay in memory, and so of any tile.
+pub type Wide<S> = Pack<S, VECTORS>;
+pub const VECTORS: usize = 4;
 
 /// The two reasons why lanes may need different rows.
 #[derive(Clone, Copy, Default)]
@@ -26,6 +33,7 @@ pub struct Source<'a> {
 }
 
 pub struct Feed<'a> {
+    backend: Backend,
     lanes: usize,
     features: usize,
     rows: usize,
@@ -43,7 +51,12 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(lanes: usize, [rows, features]: [usize; 2], reading: Reading) -> Self {
+    pub fn new(
+        backend: Backend,
+        lanes: usize,
+        [rows, features]: [usize; 2],
+        reading: Reading,
+    ) -> Self {
         let Reading { stacked, shuffle } = reading;
         let row = (features + 1) * lanes;
         let tiled = match rows * row {
@@ -52,6 +65,7 @@ impl<'a> Feed<'a> {
             _ => (PASSING_TILE / row).max(4).min(rows),
         };
         Self {
+            backend,
             lanes,
             features,
             rows,
@@ -112,39 +126,39 @@ impl<'a> Feed<'a> {
             self.stale = u64::MAX;
         }
         if self.stale & live != 0 {
-            self.transpose(live);
+            self.refresh(live);
         }
         wanted.end.min(self.tiled.end)
     }
 
-    fn transpose(&mut self, live: u64) {
+    fn refresh(&mut self, live: u64) {
         for lane in lanes_in(self.stale & live).take(if self.in_step { 1 } else { self.lanes }) {
             // Each arm is compiled with its constants.
-            match self.features {
-                features if self.in_step => self.fill(lane, features, 0..self.lanes),
-                1 => self.fill(lane, 1, lane..lane + 1),
-                2 => self.fill(lane, 2, lane..lane + 1),
-                3 => self.fill(lane, 3, lane..lane + 1),
-                4 => self.fill(lane, 4, lane..lane + 1),
-                features => self.fill(lane, features, lane..lane + 1),
-            }
+            dispatch!(self.backend, simd => match self.features {
+                features if self.in_step => self.transpose::<_, Wide<_>>(simd, lane, features),
+                1 => self.transpose::<_, f64>(simd, lane, 1),
+                2 => self.transpose::<_, f64>(simd, lane, 2),
+                3 => self.transpose::<_, f64>(simd, lane, 3),
+                4 => self.transpose::<_, f64>(simd, lane, 4),
+                features => self.transpose::<_, f64>(simd, lane, features),
+            });
         }
         self.stale &= !live;
     }
 
-    /// Puts a lane's rows into these lanes of the tile.
+    /// Puts a lane's rows into the tile: into that lane alone, or into all if `V` is that wide.
     #[inline(always)]
-    fn fill(&mut self, lane: usize, features: usize, to: Range<usize>) {
-        let (lanes, rows, count) = (self.lanes, self.rows, to.end - to.start);
-        let Data { x, y } = self.sources[lane].data;
-        let order = self.orders.get(to.start * rows..).unwrap_or_default();
+    fn transpose<S: Simd, V: Vector<S>>(&mut self, simd: S, lane: usize, features: usize) {
+        let (lanes, Data { x, y }) = (Wide::<S>::LANES, self.sources[lane].data);
+        let first = if V::LANES == 1 { lane % lanes } else { 0 };
+        let order = self.orders.get(first * self.rows..).unwrap_or_default();
         let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
-        for (row, index) in tile.zip(self.tiled.start..rows) {
+        for (to, index) in tile.zip(self.tiled.start..self.rows) {
             let index = order.get(index).map_or(index, |&number| number as usize);
-            for (j, &x) in x[index * features..][..features].iter().enumerate() {
-                row[j * lanes + to.start..][..count].fill(x);
+            for (to, &x) in to.chunks_exact_mut(lanes).zip(&x[index * features..][..features]) {
+                V::splat(simd, x).store(&mut to[first..]);
             }
-            row[features * lanes + to.start..][..count].fill(y[index]);
+            V::splat(simd, y[index]).store(&mut to[features * lanes + first..]);
         }
     }
 

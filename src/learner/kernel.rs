@@ -59,6 +59,9 @@ impl<S: Simd, R: Recipe<S>> Kernel for Compiled<S, R> {
 #[inline(always)]
 fn advance<S: Simd, R: Recipe<S>>(simd: S, bank: &mut Bank, task: &Task) -> Progress {
     let Bank { job, rows, ref mut memory, ref feed, ref mut activation, ref mut log, .. } = *bank;
+    if R::Vector::LANES < R::LANES && !R::Rule::IS_NEURON {
+        bank.streaks.resize(rows, 0);
+    }
     let features = if R::FEATURES > 0 { R::FEATURES } else { bank.features };
     let width = R::Vector::LANES;
     let used = if width < R::LANES { 64 - task.live.leading_zeros() as usize } else { width };
@@ -98,7 +101,7 @@ fn advance<S: Simd, R: Recipe<S>>(simd: S, bank: &mut Bank, task: &Task) -> Prog
     loop {
         let range = task.rows.clone();
         if width < R::LANES {
-            take_turns::<S, R>(simd, memory, job, feed.data(), range, used);
+            take_turns::<S, R>(simd, memory, job, feed.data(), &mut bank.streaks, range, used);
         } else if R::TILED {
             read!(feed.tile(), range, None);
         } else {

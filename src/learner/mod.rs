@@ -99,11 +99,20 @@ impl<'a> Learner<'a> {
     }
 
     /// A run of many features fills vectors by itself. Lanes then gain too little to pay for a tile
-    /// or, past 128 features, for the cache. And a huge activation may have too narrow a frame.
+    /// or, past 1,024 features, for the cache. And a huge activation may have too narrow a frame.
     fn suits_lanes(&self, backend: Backend, tiled: bool) -> bool {
         let fits = |activation: &Program| activation.frame(backend, true).lanes() >= 32;
-        self.features <= if tiled { weights::STRIPES } else { 128 }
+        self.features <= if tiled { weights::STRIPES } else { 1024 }
             && self.activation().is_none_or(fits)
+    }
+
+    /// So few runs take no longer one after the other than side by side.
+    fn few(&self, backend: Backend) -> usize {
+        match self.features {
+            ..=weights::STRIPES => 2,
+            features if features <= 64 => 8,
+            _ => 8.max(3 * backend.width()),
+        }
     }
 
     fn is_stacked(&self) -> bool {

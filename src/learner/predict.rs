@@ -3,18 +3,38 @@
 use fearless_simd::Simd;
 
 use super::rows::{Data, Row, Rows};
-use super::striped::Striped;
-use super::weights::{STRIPES, Stored, Weights, squares};
+use super::weights::{Weights, for_one_lane, squares};
 use crate::backend::{Backend, dispatch};
+use crate::sweep::{Cancelled, Column, Control, threads};
 
-/// Each row's products with the weights, summed. The weights are left as they are.
-pub fn sums(x: &[f64], weights: &mut [f64], out: &mut [f64]) {
-    match weights.len() {
-        ..=STRIPES => {
-            dispatch!(Backend::current(), simd => fill::<_, Stored>(simd, x, weights, out))
+/// About how many products make one task for a thread.
+const TASK: usize = 1 << 14;
+
+/// Each row's products with the weights, summed.
+pub fn sums(
+    x: &[f64],
+    weights: &[f64],
+    out: Column<f64>,
+    control: &mut Control,
+) -> Result<(), Cancelled> {
+    let (backend, features) = (Backend::current(), weights.len());
+    let rows = TASK.div_ceil(features);
+    threads::share(x.len().div_ceil(rows * features), control, &|worker| {
+        let weights = &mut weights.to_vec();
+        while let Some(tasks) = worker.claim() {
+            for first in tasks.map(|task| task * rows) {
+                let x = &x[first * features..x.len().min((first + rows) * features)];
+                macro_rules! fill {
+                    ($weights:ty) => {
+                        dispatch!(backend, simd => fill::<_, $weights>(simd, x, weights, out, first))
+                    };
+                }
+                for_one_lane!(features, fill);
+                worker.spend(2 * x.len())?;
+            }
         }
-        _ => dispatch!(Backend::current(), simd => fill::<_, Striped<_>>(simd, x, weights, out)),
-    }
+        Ok(())
+    })
 }
 
 #[inline(always)]
@@ -22,11 +42,12 @@ fn fill<'m, S: Simd, W: Weights<'m, S, f64>>(
     simd: S,
     x: &[f64],
     weights: &'m mut [f64],
-    out: &mut [f64],
+    out: Column<f64>,
+    first: usize,
 ) {
     let mut weights = W::open(simd, weights);
-    for (sum, row) in out.iter_mut().zip(rows::<S>(x, weights.features())) {
-        *sum = weights.advance(simd, None, row);
+    for (row, index) in rows::<S>(x, weights.features()).zip(first..) {
+        out.set(index, weights.advance(simd, None, row));
     }
 }
 

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use fearless_simd::{Simd, SimdBase};
 
+use super::feed::Wide;
 use super::kernel::{Compiled, Kernel};
 use super::rule::{Delta, Linear, Perceptron, Rule};
 use super::striped::{Paired, Striped};
@@ -51,9 +52,9 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
     macro_rules! in_memory {
         ($rule:ty) => {
             match (wide, job.features) {
-                (true, ..=STRIPES) if tiled => kernel!($rule, Pack<S, 4>, Stored<'m>, 0, true, false),
-                (true, ..=STRIPES) => kernel!($rule, Pack<S, 4>, Stored<'m>, 0, false, false),
-                (true, _) => kernel!($rule, Pack<S, 4>, Paired<'m, Self::Vector>, 0, false, false),
+                (true, ..=STRIPES) if tiled => kernel!($rule, Wide<S>, Stored<'m>, 0, true, false),
+                (true, ..=STRIPES) => kernel!($rule, Wide<S>, Stored<'m>, 0, false, false),
+                (true, _) => kernel!($rule, Wide<S>, Paired<'m, Self::Vector>, 0, false, false),
                 (false, ..=STRIPES) => kernel!($rule, f64, Stored<'m>, 0, false, false),
                 (false, _) => kernel!($rule, f64, Striped<'m, S>, 0, false, false),
             }
@@ -65,7 +66,7 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
             match job.features {
                 _ if job.log.is_some() => in_memory!($rule),
                 $($d if !wide => kernel!($rule, f64, Held<'m, f64, $d>, $d, false, false),
-                $d if tiled => kernel!($rule, Pack<S, 4>, Held<'m, Pack<S, 4>, $d>, $d, true, false),
+                $d if tiled => kernel!($rule, Wide<S>, Held<'m, Wide<S>, $d>, $d, true, false),
                 $d => if const { S::f64s::LEN == 8 } {
                     kernel!($rule, Pack<S, $fit>, Held<'m, Pack<S, $fit>, $d>, $d, false, false)
                 } else {
@@ -81,7 +82,7 @@ fn choose_on<S: Simd>(simd: S, job: &Learner, wide: bool) -> &'static dyn Kernel
             in_registers!(Perceptron<'m, 'a, Self::Vector, false>, 1: 4, 2: 4, 3: 4, 4: 4)
         }
         Model::Neuron { activation: None, normalised: false } => {
-            in_registers!(Linear<'m, 'a>, 1: 8, 2: 4, 3: 4, 4: 4)
+            in_registers!(Linear<Self::Vector>, 1: 8, 2: 4, 3: 4, 4: 4)
         }
         Model::Neuron { .. } => in_memory!(Delta<'m, 'a, Self::Vector>),
     }

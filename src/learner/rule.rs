@@ -87,19 +87,21 @@ fn wrong<S: Simd, V: Vector<S>>(
 }
 
 /// The delta rule with the identity activation.
-pub struct Linear<'m, 'a>(Scalars<'m, 'a>);
+pub struct Linear<V> {
+    step: V,
+}
 
-impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Linear<'m, 'a> {
+impl<'m, 'a, S: Simd, V: Vector<S>> Rule<'m, 'a, S, V> for Linear<V> {
     #[inline(always)]
-    fn open(_: S, scalars: Scalars<'m, 'a>) -> Self {
-        Self(scalars)
+    fn open(simd: S, scalars: Scalars<'m, 'a>) -> Self {
+        Self { step: V::load(simd, scalars.rows(bank::STEP, 1)) }
     }
 
     fn close(self) {}
 
     #[inline(always)]
     fn respond(&mut self, simd: S, sum: V, row: impl Row<S, V>, _: f64) -> V {
-        (row.target(simd) - sum) * V::load(simd, self.0.row(bank::STEP))
+        self.step * (row.target(simd) - sum)
     }
 }
 

@@ -51,7 +51,7 @@ impl Sheet {
     pub fn write(&mut self, end: &End, bank: &Bank, lanes: &Range<usize>, block: Block) {
         let (out, features, count) = (&bank.job.out, bank.features, lanes.end - lanes.start);
         let (cells, first) = (Cells::new(&bank.cells[lanes.clone()]), bank.block(block).start);
-        let row = bank.view(lanes);
+        let (row, weights) = (bank.view(lanes), out.weights);
         for (updates, bits) in self.updates.iter_mut().zip(row(bank::UPDATES)) {
             *updates = bits.to_bits() as i64;
         }
@@ -60,7 +60,7 @@ impl Sheet {
             |cell| {
                 for j in 0..features {
                     let at = [features, cell * features + j];
-                    out.weights.scatter(cells, at, row(first + j));
+                    weights.scatter(cells, at, row(first + j));
                 }
                 let at = [1, cell];
                 out.bias.scatter(cells, at, row(first + features));

@@ -139,22 +139,21 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
         let xs = row.onwards()[..features].as_chunks().0;
         let nexts = next.onwards()[..features].as_chunks().0;
         macro_rules! products {
-            ($memory:expr, $x:expr, $next:expr) => {{
-                let (mut weights, x, next) =
-                    (stripes(simd, $memory), stripes(simd, $x), stripes(simd, $next));
+            ($memory:expr, $x:expr, $next:expr, $half:expr) => {{
+                let mut weights = stripes(simd, $memory)[$half];
                 if update.is_some() {
-                    weights = [weights[0] + x[0] * k, weights[1] + x[1] * k];
-                    weights[0].store_slice(&mut $memory[..8]);
-                    weights[1].store_slice(&mut $memory[8..]);
+                    weights += stripes(simd, $x)[$half] * k;
+                    weights.store_slice(&mut $memory[8 * $half..][..8]);
                 }
-                [weights[0] * next[0], weights[1] * next[1]]
+                weights * stripes(simd, $next)[$half]
             }};
         }
         let (first, others) = self.whole.split_first_mut().expect("there is a whole block");
-        let mut sums = products!(first, &xs[0], &nexts[0]);
+        let mut sums =
+            [products!(first, &xs[0], &nexts[0], 0), products!(first, &xs[0], &nexts[0], 1)];
         for ((memory, x), next) in others.iter_mut().zip(&xs[1..]).zip(&nexts[1..]) {
-            let products = products!(memory, x, next);
-            sums = [sums[0] + products[0], sums[1] + products[1]];
+            sums[0] += products!(memory, x, next, 0);
+            sums[1] += products!(memory, x, next, 1);
         }
         for (half, sum) in sums.iter_mut().enumerate() {
             if self.rest.len() > 8 * half {

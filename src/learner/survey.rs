@@ -6,14 +6,14 @@ use fearless_simd::Simd;
 
 use super::Learner;
 use super::bank::{self, Bank, Parts};
-use super::feed::Reading;
+use super::feed::{Reading, VECTORS, Wide};
 use super::rows::{Row, Rows};
 use super::rule::{Delta, Rule};
-use super::striped::{Paired, Striped};
-use super::weights::{STRIPES, Stored, Weights, squares};
+use super::striped::Paired;
+use super::weights::{STRIPES, Stored, Weights, for_one_lane, squares};
 use crate::backend::{Backend, dispatch};
 use crate::sweep::{Cancelled, Worker};
-use crate::vector::{Pack, Vector, first_lanes};
+use crate::vector::{Vector, first_lanes};
 
 // The rows of totals.
 /// A perceptron's right answers, as the bits of an integer, or a neuron's squared errors.
@@ -25,8 +25,6 @@ pub const SQUARED_TARGETS: usize = 2;
 pub const GAIN: usize = 3;
 /// For each weight and the bias, two rows: how hard a pass pulls on it, and how stiffly.
 pub const PULLS: usize = 4;
-
-const VECTORS: usize = 4;
 
 pub struct Survey<'a> {
     pub bank: Bank<'a>,
@@ -78,12 +76,16 @@ impl<'a> Survey<'a> {
                 })
             };
         }
+        macro_rules! alone {
+            ($weights:ty) => {
+                survey!(f64, $weights, feed.data())
+            };
+        }
         match (lanes, features) {
-            (1, ..=STRIPES) => survey!(f64, Stored, feed.data()),
-            (1, _) => survey!(f64, Striped<_>, feed.data()),
-            _ if feed.is_tiled() => survey!(Pack<_, VECTORS>, Stored, feed.tile()),
-            (_, ..=STRIPES) => survey!(Pack<_, VECTORS>, Stored, feed.data()),
-            _ => survey!(Pack<_, VECTORS>, Paired<_>, feed.data()),
+            (1, _) => for_one_lane!(features, alone),
+            _ if feed.is_tiled() => survey!(Wide<_>, Stored, feed.tile()),
+            (_, ..=STRIPES) => survey!(Wide<_>, Stored, feed.data()),
+            _ => survey!(Wide<_>, Paired<_>, feed.data()),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Reads rows for more lanes than the registers hold.
 //!
 //! With few registers, the way to keep many vectors in flight is to leave them in memory and visit
-//! each in turn. Rows are copied first, so that they stay in registers.
+//! each in turn. Neighbouring perceptrons tend to be right about the same rows, pass after pass,
+//! so a row is first tested in every lane unless it has kept failing that test.
 
 use std::ops::Range;
 
@@ -15,55 +16,59 @@ use super::rows::Data;
 use super::rule::Rule;
 use crate::vector::Vector;
 
-/// Lanes that are tested together for a row that changes none of them.
-const BATCH: usize = 32;
+/// Vectors that are visited with no test between them for the last lane in use.
+const UNROLLED: usize = 4;
 /// A pass stops testing once this many more tests have failed than succeeded.
 const PATIENCE: isize = 12;
 
-/// Learns from a range of rows in at least the first `used` lanes.
+/// Learns from a range of rows in at least the first `used` lanes. For perceptrons, `streaks`
+/// counts each row's visits since it last passed the test.
 #[inline(always)]
 pub fn take_turns<S: Simd, R: Recipe<S>>(
     simd: S,
     memory: &mut [f64],
     job: &Learner,
     data: Data,
+    streaks: &mut [u8],
     range: Range<usize>,
     used: usize,
 ) {
-    let fit_bias = job.fit_bias;
     let (width, features, used) = (R::Vector::LANES, R::FEATURES, used.min(R::LANES));
-    let memory = &mut memory[..bank::len(features, R::LANES)];
-    macro_rules! parts {
-        ($lane:expr) => {
-            Parts::of(&mut memory[$lane..], job, features, R::LANES, None)
+    let (memory, fit_bias) = (&mut memory[..bank::len(features, R::LANES)], job.fit_bias);
+    macro_rules! visit {
+        ($parts:ident => $body:expr) => {
+            let mut first = 0;
+            while first < used {
+                for vector in 0..UNROLLED {
+                    let memory = &mut memory[first + vector * width..];
+                    let $parts = Parts::of(memory, job, features, R::LANES, None);
+                    $body;
+                }
+                first += UNROLLED * width;
+            }
         };
     }
 
-    let mut credit = if R::Rule::IS_NEURON { 0 } else { PATIENCE };
+    let mut credit = PATIENCE;
     for index in range {
+        // The row is copied so that it stays in registers.
         let (mut x, y) = ([0.0; MOST_HELD], [data.y[index]]);
         x[..features].copy_from_slice(&data.x[index * features..][..features]);
         let row = Data { x: &x, y: &y };
-        // Neighbouring perceptrons tend to be right about the same rows.
-        let mut right = 0;
-        while credit > 0 && right < used {
-            let mut accepted = R::Vector::mask(simd, true);
-            for lane in 0..BATCH / width {
-                accepted = accepted & accepts::<S, R>(simd, parts!(right + lane * width), row);
+        if !R::Rule::IS_NEURON && credit > 0 {
+            let streak = &mut streaks[index];
+            *streak = streak.wrapping_add(1);
+            if *streak <= 2 || streak.is_multiple_of(16) {
+                let mut accepted = R::Vector::mask(simd, true);
+                visit!(parts => accepted = accepted & accepts::<S, R>(simd, parts, row));
+                if R::Vector::all(accepted) {
+                    (*streak, credit) = (0, credit + 1);
+                    continue;
+                }
+                credit -= 1;
             }
-            if !R::Vector::all(accepted) {
-                break;
-            }
-            right += BATCH;
         }
-        credit += if right > 0 { 1 } else { -1 };
-        let mut first = right;
-        while first < used {
-            for lane in 0..4 {
-                let manner = Manner { offset: index, fit_bias, ..Manner::default() };
-                read::<S, R>(simd, parts!(first + lane * width), row, 0..1, manner);
-            }
-            first += 4 * width;
-        }
+        let manner = || Manner { offset: index, fit_bias, ..Manner::default() };
+        visit!(parts => read::<S, R>(simd, parts, row, 0..1, manner()));
     }
 }

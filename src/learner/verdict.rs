@@ -67,7 +67,8 @@ impl<'a> Judge<'a> {
         }
         while end.count > 0 {
             let survey = self.survey.get_or_insert_with(|| {
-                Survey::new(job, self.backend, job.grid.cells() > 3, job.is_stacked())
+                let wide = job.grid.cells() > job.few(self.backend) + 1;
+                Survey::new(job, self.backend, wide, job.is_stacked())
             });
             let count = end.count.min(survey.bank.lanes - self.waiting);
             let lanes = first..first + count;

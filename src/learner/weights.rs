@@ -47,6 +47,23 @@ pub fn squares<S: Simd, V: Vector<S>>(simd: S, row: impl Row<S, V>, features: us
     V::splat(simd, striped::squares(simd, &row.onwards()[..features]))
 }
 
+/// Calls the macro `$with` with the best home for one lane's weights.
+macro_rules! for_one_lane {
+    ($features:expr, $with:ident) => {{
+        use $crate::learner::striped::Striped;
+        use $crate::learner::weights::{Held, STRIPES, Stored};
+        match $features {
+            1 => $with!(Held<f64, 1>),
+            2 => $with!(Held<f64, 2>),
+            3 => $with!(Held<f64, 3>),
+            4 => $with!(Held<f64, 4>),
+            ..=STRIPES => $with!(Stored),
+            _ => $with!(Striped<_>),
+        }
+    }};
+}
+pub(super) use for_one_lane;
+
 /// `D` weights in registers. Their rows may be longer than a vector.
 pub struct Held<'m, V, const D: usize>([V; D], &'m mut [f64]);
 

@@ -1,5 +1,6 @@
 //! Some consecutive lanes of a bank, to change a row at a time.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 pub struct Window<'m> {
@@ -30,6 +31,16 @@ impl<'m> Window<'m> {
     pub fn fill(&mut self, rows: impl IntoIterator<Item = usize>, value: f64) {
         for row in rows {
             self.row(row).fill(value);
+        }
+    }
+
+    /// Sets a row from two others, or from itself and another.
+    #[inline(always)]
+    pub fn derive(&mut self, to: usize, from: [usize; 2], rule: impl Fn(f64, f64) -> f64) {
+        let cells = Cell::from_mut(&mut *self.memory).as_slice_of_cells();
+        let row = |row: usize| &cells[row * self.stride..][..self.count];
+        for ((to, a), b) in row(to).iter().zip(row(from[0])).zip(row(from[1])) {
+            to.set(rule(a.get(), b.get()));
         }
     }
 
