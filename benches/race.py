@@ -1,6 +1,7 @@
 """A row of a table is a race: our call beside its peers, each checked against our answer."""
 
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ import thalweg as tw
 from thalweg import _core
 
 BACKEND, THREADS = tw.info().backend, tw.info().threads
+#: For a new process. An installed package has its bytecode, so let a checkout write it too.
+INSTALLED = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def same(theirs, ours, *, within=0.0, cells=..., fields=None):

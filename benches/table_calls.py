@@ -1,7 +1,6 @@
 """The single calls of the speed table."""
 
 import itertools
-import os
 import subprocess
 import sys
 from functools import partial
@@ -15,7 +14,7 @@ import padasip
 import scipy.stats
 import thalweg as tw
 from peers import functions, in_jax, learners, line, quartic
-from race import THREADS, Row, Side, close, named, same, whole_budget
+from race import INSTALLED, THREADS, Row, Side, close, named, same, whole_budget
 from sklearn import linear_model
 
 
@@ -185,14 +184,14 @@ def elementary_points():
 
 
 def importing():
-    # An installed package has its bytecode, so let the warm-up write it for a checkout too.
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    """The package loads its parts on first use, so a bare import would be too kind to it."""
 
-    def importer(module):
-        command = [sys.executable, "-c", f"import {module}"]
-        return lambda: {"exit": subprocess.check_call(command, env=env)}
+    def importer(statement):
+        command = [sys.executable, "-c", statement]
+        return lambda: {"exit": subprocess.check_call(command, env=INSTALLED)}
 
-    return {"ours": importer("thalweg"), "import numpy": Side(importer("numpy"))}
+    ours = importer("from thalweg import descend, neuron, perceptron, sweep")
+    return {"ours": ours, "import numpy": Side(importer("import numpy"))}
 
 
 ROWS = [
@@ -260,5 +259,10 @@ ROWS = [
         elementary_points,
         {"NumPy": 2, "numexpr": 2},
     ),
-    Row("call_import", "`import thalweg` in a new process", importing, {"import numpy": 1 / 1.5}),
+    Row(
+        "call_import",
+        "Importing the algorithms in a new process",
+        importing,
+        {"import numpy": 1 / 1.5},
+    ),
 ]

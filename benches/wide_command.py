@@ -10,7 +10,7 @@ from functools import partial
 import data
 import numpy as np
 from peers.quartic import FORMULA
-from race import BACKEND, Side, close
+from race import BACKEND, INSTALLED, Side, close
 from wide_runs import case
 
 READ = "t = np.loadtxt('table.csv', delimiter=',', skiprows=1); X, y = t[:, :-1], t[:, -1]"
@@ -19,7 +19,8 @@ DESCENT = "print(json.dumps({'x': np.asarray(run.x).tolist()}))"
 
 
 def python(folder, *arguments):
-    return json.loads(subprocess.check_output([sys.executable, *arguments], cwd=folder.name))
+    command = [sys.executable, *arguments]
+    return json.loads(subprocess.check_output(command, cwd=folder.name, env=INSTALLED))
 
 
 def command(arguments, table, peer, script):

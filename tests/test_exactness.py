@@ -72,6 +72,40 @@ def test_descent_with_more_runs_than_lanes():
     check("descend", QUARTIC, tw.over(starts), tw.over(steps), max_iterations=700)
 
 
+@pytest.mark.parametrize("most", [1, 3, 16, 40, 128, 300])
+def test_many_short_descents_with_settings_of_their_own(most):
+    rng = np.random.default_rng(most)
+    starts, steps = tw.over(rng.normal(0, 3, 150), "run"), tw.over([0.01, 0.06, 0.2])
+    tols, limits = 10 ** rng.uniform(-12, 1, 150), rng.integers(0, most + 1, 150)
+    check("descend", QUARTIC, starts, steps, tol=tw.over(tols, "run"), max_iterations=most)
+    check("descend", QUARTIC, starts, steps, max_iterations=tw.over(limits, "run"))
+
+
+def test_descents_that_outlast_their_neighbours():
+    """They change lanes as the others end, and must take their checkpoints and budgets along."""
+    steps = np.where(np.arange(200) % 7 == 6, np.linspace(1.29, 1.43, 200), 0.5)
+    limits = tw.over([100, 700, 1500])
+    grid = check("descend", "x^3/3 - x", 0.5, tw.over(steps), max_iterations=limits)
+    assert np.any(grid.period % 3 == 0, where=grid.status == tw.Status.CYCLE)
+
+
+@pytest.mark.parametrize("variables", [4, 8, 19])
+@pytest.mark.parametrize(
+    "coupling",
+    [
+        lambda v: np.sum((v[1:] - v[:-1]) ** 2),
+        lambda v: np.sum(v) ** 2 / len(v),
+        lambda v: np.sum(v * np.roll(v, 2) * np.linspace(0, 1, len(v))),
+    ],
+)
+def test_descent_on_like_terms_in_many_variables(coupling, variables):
+    def f(v):
+        return np.sum(np.where(abs(v) < 1, np.sin(v), v**2 / (1 + abs(v)))) + coupling(v)
+
+    starts = np.random.default_rng(0).normal(size=(2, variables)) * [[1], [1e6]]
+    check("descend", f, tw.over(starts), tw.over([0.1, 2]), max_iterations=50)
+
+
 def test_descent_with_elementary_functions_and_huge_angles():
     f = "sin(3*x) + cos(2*y) - exp(-x^2 - y^2) + 0.1*(x^2 + y^2) + a*log(1 + exp(a))*x"
     starts = (tw.over([-1.0, 0.3, 2e6, 1e300]), tw.over([0.5, -3e9]))
