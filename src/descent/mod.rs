@@ -1,10 +1,11 @@
 //! Fixed-step gradient descent, one run in each lane.
 //!
-//! The step is appended to the gradient's tape, and the resulting recurrence advances every lane
-//! by `ROUNDS` iterations at a time. `scan` then searches the trail for lanes where something
-//! happened, `run` decides what, `orbit` measures cycles, and `verdict` judges the end points,
-//! with `probe`. A run always starts a block, so everything here depends on its own count alone.
+//! The step is appended to the gradient's tape, and `driver` has the resulting recurrence advance
+//! the `lanes` by a block of `ROUNDS` iterations at a time. `scan` then searches the trail for lanes
+//! where something happened, `run` decides what, `orbit` measures cycles, and `verdict` judges the
+//! end points, with `probe`. A run always starts a block, so all of this depends on its own count.
 
+mod driver;
 mod lane;
 mod lanes;
 mod orbit;
@@ -58,7 +59,7 @@ pub fn step(objective: &Tape) -> Program {
 impl Descent<'_> {
     pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
         let backend = Backend::current();
-        threads::share(self.grid.runs(), control, &|worker| lanes::drive(self, backend, worker))
+        threads::share(self.grid.runs(), control, &|worker| driver::drive(self, backend, worker))
     }
 
     fn variables(&self) -> usize {

@@ -1,5 +1,7 @@
 //! Judges the points where runs ended, a frame of them at a time, and writes their cells.
 
+use fearless_simd::Simd;
+
 use super::Descent;
 use super::lane::{Lane, Shape};
 use super::probe::{Points, probe};
@@ -30,8 +32,7 @@ pub struct Judge<'a> {
     periods: Vec<i64>,
     /// A row for each of the objective's inputs, then one for the step size.
     inputs: Vec<f64>,
-    /// The frame's outputs at the end points.
-    outputs: Vec<f64>,
+    scratch: Vec<f64>,
     /// Ends that are the answer for further cells.
     repeats: Vec<(usize, Snapshots<'a>)>,
 }
@@ -49,7 +50,7 @@ impl<'a> Judge<'a> {
             statuses: vec![0; lanes],
             periods: vec![0; lanes],
             inputs: vec![f64::NAN; job.inputs.len() * lanes],
-            outputs: vec![0.0; frame.rows().1.len()],
+            scratch: Vec::new(),
             repeats: Vec::new(),
             frame,
         }
@@ -125,7 +126,12 @@ impl<'a> Judge<'a> {
 
     #[inline(never)]
     pub fn flush(&mut self, worker: &mut Worker) -> Result<(), Cancelled> {
-        let Self { job, backend, frame, inputs, outputs, .. } = self;
+        dispatch!(self.backend, simd => self.flush_on(simd, worker))
+    }
+
+    #[inline(always)]
+    fn flush_on<S: Simd>(&mut self, simd: S, worker: &mut Worker) -> Result<(), Cancelled> {
+        let Self { job, frame, inputs, scratch, .. } = self;
         let (out, variables, lanes) = (&job.out, job.variables(), frame.lanes());
         let used = std::mem::take(&mut self.waiting);
         let (statuses, periods) = (&mut self.statuses[..used], &mut self.periods[..used]);
@@ -133,23 +139,13 @@ impl<'a> Judge<'a> {
         if judged || out.value.wanted() || out.gradient_norm.wanted() {
             frame.fixed().copy_from_slice(&inputs[..inputs.len() - lanes]);
             frame.run(used);
-            outputs.copy_from_slice(frame.rows().1);
         }
-        let (values, gradient) = outputs.split_at(lanes);
-        dispatch!(*backend, simd => {
-            if values[..used].iter().fold(0, |lost, value| lost + u64::from(!value.is_finite())) > 0 {
-                for end in (0..used).filter(|&end| !values[end].is_finite()) {
-                    (statuses[end], periods[end]) = (Status::Diverged as i8, 0);
-                }
+        let (values, gradient) = frame.rows().1.split_at(lanes);
+        if values[..used].iter().map(|value| u64::from(!value.is_finite())).sum::<u64>() > 0 {
+            for end in (0..used).filter(|&end| !values[end].is_finite()) {
+                (statuses[end], periods[end]) = (Status::Diverged as i8, 0);
             }
-            let converged = statuses.contains(&(Status::Converged as i8));
-            let points = Points { inputs, gradient };
-            match lanes {
-                _ if !(converged && out.status.wanted()) => Ok(()),
-                1 => probe::<_, f64>(simd, points, statuses, frame, worker),
-                _ => probe::<_, Pack<_, 1>>(simd, points, statuses, frame, worker),
-            }
-        })?;
+        }
 
         let to = Answers { cells: Cells::new(&self.cells[..used]), repeats: &self.repeats };
         for (variable, xs) in inputs.chunks(lanes).take(variables).enumerate() {
@@ -157,19 +153,27 @@ impl<'a> Judge<'a> {
         }
         to.write(&out.value, [1, 0], values);
         if out.gradient_norm.wanted() {
-            let (norms, gradient) = outputs.split_at_mut(lanes);
-            if variables == 1 {
-                norms.iter_mut().zip(gradient).for_each(|(norm, slope)| *norm = slope.abs());
-            } else {
-                for (end, to) in norms[..used].iter_mut().enumerate() {
-                    *to = norm((0..variables).map(|row| gradient[row * lanes + end]));
-                }
+            scratch.clear();
+            match variables {
+                1 => scratch.extend(gradient[..used].iter().map(|slope| slope.abs())),
+                _ => scratch.extend(
+                    (0..used)
+                        .map(|end| norm((0..variables).map(|row| gradient[row * lanes + end]))),
+                ),
             }
-            to.write(&out.gradient_norm, [1, 0], norms);
+            to.write(&out.gradient_norm, [1, 0], scratch);
         }
         to.write(&out.iterations, [1, 0], &self.iterations);
-        to.write(&out.status, [1, 0], statuses);
         to.write(&out.period, [1, 0], periods);
+        if out.status.wanted() && statuses.contains(&(Status::Converged as i8)) {
+            gradient.clone_into(scratch);
+            let points = Points { inputs, gradient: scratch };
+            match lanes {
+                1 => probe::<S, f64>(simd, points, statuses, frame, worker)?,
+                _ => probe::<S, Pack<S, 1>>(simd, points, statuses, frame, worker)?,
+            }
+        }
+        to.write(&out.status, [1, 0], statuses);
         periods.fill(0);
         self.repeats.clear();
         worker.spend(frame.cost() * used)
