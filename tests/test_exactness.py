@@ -106,6 +106,20 @@ def test_descent_on_like_terms_in_many_variables(coupling, variables):
     check("descend", f, tw.over(starts), tw.over([0.1, 2]), max_iterations=50)
 
 
+@given(seeds, st.sampled_from([0, 1, 3, 30]))
+def test_verdicts_where_only_some_variables_are_coupled(seed, links):
+    """Axes are probed together where they are not. A loose test ends runs near the verdict's edge."""
+    rng = np.random.default_rng(seed)
+    first, second = rng.integers(0, 8, (2, links))
+    pulls = rng.uniform(-2, 2, links) / (1 + links / 8)
+
+    def f(v):
+        return np.sum(v**2) + np.sum(pulls * v[first] * v[second])
+
+    starts = rng.normal(size=(6, 8)) * np.geomspace(0.002, 0.01, 6)[:, None]
+    check("descend", f, tw.over(starts), 1e-3, tol=1.0)
+
+
 def test_descent_with_elementary_functions_and_huge_angles():
     f = "sin(3*x) + cos(2*y) - exp(-x^2 - y^2) + 0.1*(x^2 + y^2) + a*log(1 + exp(a))*x"
     starts = (tw.over([-1.0, 0.3, 2e6, 1e300]), tw.over([0.5, -3e9]))

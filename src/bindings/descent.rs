@@ -34,6 +34,7 @@ pub fn descend(
     let job = Descent {
         objective: &objective.map,
         step: objective.step.get_or_init(|| descent::step(tape)),
+        batches: &objective.batches,
         inputs: parts,
         tol: tol.on(&mut grid)?,
         budgets,

@@ -9,13 +9,15 @@ use pyo3::prelude::*;
 
 use super::released;
 use crate::backend::Backend;
+use crate::descent::Batch;
 use crate::program::{self, Points, Tape};
 
 #[pyclass(frozen, module = "thalweg._core")]
 pub struct Program {
     pub map: program::Program,
-    /// The descent step on this program's gradient, made when first needed.
+    /// What a descent on this program's gradient needs, made when it first does.
     pub step: OnceLock<program::Program>,
+    pub batches: OnceLock<Vec<Batch>>,
 }
 
 #[pymethods]
@@ -24,7 +26,11 @@ impl Program {
     fn new(inputs: u32, constants: &[u8], code: &[u8], outputs: Vec<u32>) -> PyResult<Self> {
         let tape = Tape::decode(inputs, constants, code, outputs)
             .ok_or_else(|| PyValueError::new_err("the tape is malformed"))?;
-        Ok(Self { map: program::Program::map(&tape), step: OnceLock::new() })
+        Ok(Self {
+            map: program::Program::map(&tape),
+            step: OnceLock::new(),
+            batches: OnceLock::new(),
+        })
     }
 
     fn call(&self, point: Vec<f64>) -> PyResult<Vec<f64>> {

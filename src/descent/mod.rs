@@ -5,6 +5,7 @@
 //! where something happened, `run` decides what, `orbit` measures cycles, and `verdict` judges the
 //! end points, with `probe`. A run always starts a block, so all of this depends on its own count.
 
+mod batches;
 mod driver;
 mod lane;
 mod lanes;
@@ -13,6 +14,10 @@ mod probe;
 mod run;
 mod scan;
 mod verdict;
+
+use std::sync::OnceLock;
+
+pub use batches::Batch;
 
 use crate::backend::Backend;
 use crate::program::{Op, Program, Tape};
@@ -23,6 +28,8 @@ pub struct Descent<'a> {
     pub objective: &'a Program,
     /// The objective's [`step`].
     pub step: &'a Program,
+    /// The lines to probe, found when first needed.
+    pub batches: &'a OnceLock<Vec<Batch>>,
     pub grid: Grid<'a>,
     /// One number each: the start, the parameters and the step size.
     pub inputs: Vec<Argument<'a, f64>>,

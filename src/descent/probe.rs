@@ -3,8 +3,11 @@
 //! A line through the point passes if the slope along it crosses zero within reach, or dips
 //! towards it. The lines are the axes, and the gradient, which is how a slanting valley shows.
 
+use std::ops::Range;
+
 use fearless_simd::Simd;
 
+use super::batches::Batch;
 use crate::program::Frame;
 use crate::status::{REACH, Status};
 use crate::sweep::{Cancelled, Worker};
@@ -24,15 +27,16 @@ pub struct Points<'p> {
 }
 
 /// A line through each of a vector's points.
-#[derive(Clone, Copy)]
 struct Lines<V> {
+    /// The variables that it moves, and which of the frame's vectors this is.
+    moved: Range<usize>,
+    vector: usize,
     /// How far the line is followed.
     reach: V,
     /// The slope along it at the point, and at the look before this one.
     here: V,
     before: V,
-    /// The lanes that converged and passed every earlier line, and those yet to pass this one.
-    near: u64,
+    /// The lanes that have yet to pass.
     doubtful: u64,
 }
 
@@ -41,69 +45,71 @@ struct Lines<V> {
 pub fn probe<S: Simd, V: Vector<S>>(
     simd: S,
     Points { inputs, gradient }: Points,
+    batches: &[Batch],
     statuses: &mut [i8],
     frame: &mut Frame,
     worker: &mut Worker,
 ) -> Result<(), Cancelled> {
     let (lanes, used, zero) = (frame.lanes(), statuses.len(), V::splat(simd, 0.0));
-    let (variables, steps) = (gradient.len() / lanes, &inputs[inputs.len() - lanes..]);
-    let mut all = Vec::with_capacity(used.div_ceil(V::LANES));
-    for statuses in statuses.chunks(V::LANES) {
-        let converged = statuses.iter().map(|&status| status == Status::Converged as i8);
-        let near = converged.rfold(0, |near, converged| near << 1 | u64::from(converged));
-        all.push(Lines { reach: zero, here: zero, before: zero, near, doubtful: 0 });
-    }
-    let mut direction = vec![0.0; gradient.len()];
-
-    let axes = (0..variables).map(|variable| variable..variable + 1);
-    for moved in axes.chain((variables > 1).then_some(0..variables)) {
-        // Where each of the variables that move is, for the lanes of one vector.
-        let places = |vector: usize| moved.clone().map(move |row| row * lanes + vector * V::LANES);
-        for (vector, lines) in all.iter_mut().enumerate() {
-            let (mut steepest, mut size, mut here) = (zero, V::splat(simd, 1.0), zero);
-            for at in places(vector) {
-                steepest = V::load(simd, &gradient[at..]).abs().greatest(steepest);
-                size = V::load(simd, &inputs[at..]).abs().greatest(size);
+    let steps = &inputs[inputs.len() - lanes..];
+    // Where the variables are, for the lanes of one vector.
+    let places = |moved: &Range<usize>, vector: usize| {
+        moved.clone().map(move |variable| variable * lanes + vector * V::LANES)
+    };
+    let (mut open, mut direction) = (Vec::new(), gradient.to_vec());
+    for batch in batches {
+        open.reserve(batch.len() * used.div_ceil(V::LANES));
+        for (vector, statuses) in statuses.chunks(V::LANES).enumerate() {
+            let converged = statuses.iter().map(|&status| status == Status::Converged as i8);
+            let near = converged.rfold(0, |near, converged| near << 1 | u64::from(converged));
+            for moved in batch.iter().take_while(|_| near != 0) {
+                let (mut steepest, mut size, mut here) = (zero, V::splat(simd, 1.0), zero);
+                for at in places(moved, vector) {
+                    steepest = V::load(simd, &gradient[at..]).abs().greatest(steepest);
+                    size = V::load(simd, &inputs[at..]).abs().greatest(size);
+                }
+                for at in places(moved, vector) {
+                    let slope = V::load(simd, &gradient[at..]);
+                    let share = V::select(slope.eq(zero), zero, slope / steepest);
+                    share.store(&mut direction[at..]);
+                    here = here + share * slope;
+                }
+                let (moved, reach) = (moved.clone(), V::splat(simd, REACH) * size);
+                let doubtful = near & !V::bits(here.eq(zero));
+                open.push(Lines { moved, vector, reach, here, before: zero, doubtful });
             }
-            for at in places(vector) {
-                let slope = V::load(simd, &gradient[at..]);
-                let share = V::select(slope.eq(zero), zero, slope / steepest);
-                share.store(&mut direction[at..]);
-                here = here + share * slope;
-            }
-            (lines.reach, lines.here) = (V::splat(simd, REACH) * size, here);
-            lines.doubtful = lines.near & !V::bits(here.eq(zero));
         }
 
         // The first look, downhill at full reach, settles nearly every run.
         for shift in SHARES.into_iter().flat_map(|share| [-share, share]) {
-            if all.iter().all(|lines| lines.doubtful == 0) {
+            if open.iter().all(|lines| lines.doubtful == 0) {
                 break;
             }
             let points = frame.fixed();
-            for (vector, lines) in all.iter().enumerate() {
-                for at in places(vector) {
+            for lines in &open {
+                for at in places(&lines.moved, lines.vector) {
                     let way = V::splat(simd, shift) * lines.reach * V::load(simd, &direction[at..]);
                     (V::load(simd, &inputs[at..]) + way).store(&mut points[at..]);
                 }
             }
             frame.run(used);
             let slopes = &frame.rows().1[lanes..];
-            for (vector, lines) in all.iter_mut().enumerate() {
+            for lines in &mut open {
                 let mut there = zero;
-                for at in places(vector) {
+                for at in places(&lines.moved, lines.vector) {
                     there = there + V::load(simd, &direction[at..]) * V::load(simd, &slopes[at..]);
                 }
-                lines.weigh(simd, there, V::load(simd, &steps[vector * V::LANES..]), shift);
+                lines.weigh(simd, there, V::load(simd, &steps[lines.vector * V::LANES..]), shift);
             }
             worker.spend(frame.cost() * used)?;
         }
 
-        let rows = moved.start * lanes..moved.end * lanes;
-        frame.fixed()[rows.clone()].copy_from_slice(&inputs[rows]);
-        for (lines, statuses) in all.iter_mut().zip(statuses.chunks_mut(V::LANES)) {
-            lanes_in(lines.doubtful).for_each(|lane| statuses[lane] = Status::Stalled as i8);
-            lines.near &= !lines.doubtful;
+        for Lines { vector, doubtful, .. } in open.drain(..) {
+            let statuses = &mut statuses[vector * V::LANES..];
+            lanes_in(doubtful).for_each(|lane| statuses[lane] = Status::Stalled as i8);
+        }
+        for rows in batch.iter().map(|moved| moved.start * lanes..moved.end * lanes) {
+            frame.fixed()[rows.clone()].copy_from_slice(&inputs[rows]);
         }
     }
     Ok(())

@@ -3,6 +3,7 @@
 use fearless_simd::Simd;
 
 use super::Descent;
+use super::batches::batches;
 use super::lane::{Lane, Shape};
 use super::probe::{Points, probe};
 use crate::backend::{Backend, dispatch};
@@ -168,9 +169,10 @@ impl<'a> Judge<'a> {
         if out.status.wanted() && statuses.contains(&(Status::Converged as i8)) {
             gradient.clone_into(scratch);
             let points = Points { inputs, gradient: scratch };
+            let batches = job.batches.get_or_init(|| batches(job.objective.tape()));
             match lanes {
-                1 => probe::<S, f64>(simd, points, statuses, frame, worker)?,
-                _ => probe::<S, Pack<S, 1>>(simd, points, statuses, frame, worker)?,
+                1 => probe::<S, f64>(simd, points, batches, statuses, frame, worker)?,
+                _ => probe::<S, Pack<S, 1>>(simd, points, batches, statuses, frame, worker)?,
             }
         }
         to.write(&out.status, [1, 0], statuses);
