@@ -69,12 +69,15 @@ impl<'a, T: Element> Column<'a, T> {
         if adjacent && entries == 1 {
             let places = &places[numbers[0]..][..numbers.len()];
             places.iter().zip(values).for_each(|(place, value)| value.store(place));
-        } else {
-            numbers
-                .iter()
-                .zip(values)
-                .for_each(|(cell, value)| value.store(&places[cell * entries]));
+            return;
         }
+        // The compiler does not unroll a loop that checks bounds, and its jumps are half the time.
+        let set = |(cell, value): (&usize, &T)| value.store(&places[cell * entries]);
+        let ((fours, rest), values) = (numbers.as_chunks::<4>(), &values[..numbers.len()]);
+        for (cells, values) in fours.iter().zip(values.as_chunks::<4>().0) {
+            cells.iter().zip(values).for_each(set);
+        }
+        rest.iter().zip(&values[4 * fours.len()..]).for_each(set);
     }
 }
 
