@@ -11,7 +11,7 @@ use super::{Interpreter, Step, Stretch, angle};
 
 /// The vectors in a block of lanes. A long one repays decoding; a short one is for a few lanes, or
 /// a folded tape.
-pub const LONG: usize = 16;
+pub const LONG: usize = 32;
 pub const SHORT: usize = 4;
 
 pub trait Machine {
@@ -46,7 +46,7 @@ impl<S: Simd> Machine for Blocks<'_, S> {
             }
             let room = code.layout.lanes.max(code.width) - first;
             first += match room / width {
-                LONG.. if used - first > 2 * SHORT * width => run!(long),
+                LONG.. if used - first > 3 * SHORT * width => run!(long),
                 SHORT.. => run!(short),
                 _ => run!(single),
             };

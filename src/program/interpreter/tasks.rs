@@ -10,7 +10,7 @@ use super::super::Layout;
 use super::super::tape::{Node, Op, Tape};
 
 /// Tasks are reordered only among so many, which keeps the values alive few enough for a cache.
-const WINDOW: usize = 192;
+const WINDOW: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
