@@ -43,6 +43,7 @@ pub trait Row<S: Simd, V: Vector<S>>: Copy {
     fn feature(self, simd: S, index: usize) -> V;
     fn target(self, simd: S) -> V;
     /// Loads from the start of `rows` where the target is 0, and from the middle where it is 1.
+    /// Their length is a power of two, up to 1,024.
     fn by_label(self, simd: S, rows: &[f64]) -> V;
     /// Where the target is 1.
     fn label(self, simd: S) -> V::Mask;
@@ -58,10 +59,10 @@ pub struct SharedRow<'a> {
 }
 
 impl SharedRow<'_> {
-    /// Tells a label of 1.0 from one of 0.0 by a single bit, which needs no branch.
+    /// Ten ones for a label of 1.0 and none for 0.0, which is their exponent and needs no branch.
     #[inline(always)]
-    fn is_one(self) -> bool {
-        (self.y.to_bits() >> 61) & 1 == 1
+    fn ones(self) -> usize {
+        (self.y.to_bits() >> 52) as usize
     }
 }
 
@@ -136,11 +137,11 @@ impl<S: Simd, V: Vector<S>> Row<S, V> for SharedRow<'_> {
     }
     #[inline(always)]
     fn by_label(self, simd: S, rows: &[f64]) -> V {
-        V::load(simd, &rows[usize::from(self.is_one()) * (rows.len() / 2)..])
+        V::load(simd, &rows[self.ones() & (rows.len() / 2)..])
     }
     #[inline(always)]
     fn label(self, simd: S) -> V::Mask {
-        V::mask(simd, self.is_one())
+        V::mask(simd, self.ones() & 1 == 1)
     }
     #[inline(always)]
     fn onwards(&self) -> &[f64] {

@@ -85,6 +85,20 @@ fn stripes<S: Simd>(simd: S, values: &[f64; STRIPES]) -> Stripes<S> {
     [f64x8::from_slice(simd, &values[..8]), f64x8::from_slice(simd, &values[8..])]
 }
 
+/// All ones in the first `count` stripes, and zeros in the others.
+#[inline(always)]
+fn first_stripes<S: Simd>(simd: S, count: usize) -> Stripes<S> {
+    const ONES_THEN_ZEROS: [[f64; STRIPES]; 2] =
+        [[f64::from_bits(u64::MAX); STRIPES], [0.0; STRIPES]];
+    let window = ONES_THEN_ZEROS.as_flattened()[STRIPES - count..].first_chunk();
+    stripes(simd, window.expect("the zeros are a whole block"))
+}
+
+#[inline(always)]
+fn only<S: Simd>(values: f64x8<S>, mask: f64x8<S>) -> f64x8<S> {
+    f64x8::from_bits(values.to_bits() & mask.to_bits())
+}
+
 fn padded(values: &[f64]) -> [f64; STRIPES] {
     let mut padded = [0.0; STRIPES];
     padded[..values.len()].copy_from_slice(values);
@@ -109,8 +123,8 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
     #[inline(always)]
     fn open(simd: S, memory: &'m mut [f64]) -> Self {
         let (whole, rest) = memory.as_chunks_mut();
-        let mask = padded(&[f64::from_bits(u64::MAX); STRIPES][..rest.len()]);
-        Self { whole, tail: stripes(simd, &padded(rest)), mask: stripes(simd, &mask), rest }
+        let mask = first_stripes(simd, rest.len());
+        Self { whole, tail: stripes(simd, &padded(rest)), mask, rest }
     }
 
     #[inline(always)]
@@ -160,8 +174,7 @@ impl<'m, S: Simd> Weights<'m, S, f64> for Striped<'m, S> {
                 let at = blocks * STRIPES + 8 * half;
                 if update.is_some() {
                     let change = eight(simd, &row.onwards()[at..]) * k;
-                    self.tail[half] +=
-                        f64x8::from_bits(change.to_bits() & self.mask[half].to_bits());
+                    self.tail[half] += only(change, self.mask[half]);
                 }
                 *sum += self.tail[half] * eight(simd, &next.onwards()[at..]);
             }
@@ -178,13 +191,21 @@ fn fold<S: Simd>(sums: Stripes<S>) -> f64 {
     pair[0] + pair[1]
 }
 
+/// The sum of the squares of the first `features` values.
 #[inline(always)]
-pub fn squares<S: Simd>(simd: S, values: &[f64]) -> f64 {
-    let (whole, rest) = values.as_chunks();
+pub fn squares<S: Simd>(simd: S, onwards: &[f64], features: usize) -> f64 {
+    let (whole, rest) = onwards[..features].as_chunks();
     let mut sums = [f64x8::splat(simd, -0.0); 2];
-    for block in whole.iter().chain([&padded(rest)]) {
+    for block in whole {
         let x = stripes(simd, block);
         sums = [sums[0] + x[0] * x[0], sums[1] + x[1] * x[1]];
+    }
+    let mask = first_stripes(simd, rest.len());
+    for (half, sum) in sums.iter_mut().enumerate() {
+        if rest.len() > 8 * half {
+            let x = only(eight(simd, &onwards[whole.len() * STRIPES + 8 * half..]), mask[half]);
+            *sum += x * x;
+        }
     }
     fold(sums)
 }

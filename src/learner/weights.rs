@@ -44,7 +44,7 @@ pub fn squares<S: Simd, V: Vector<S>>(simd: S, row: impl Row<S, V>, features: us
     if features <= STRIPES {
         return chained_sum!(j in 0..features => row.feature(simd, j) * row.feature(simd, j));
     }
-    V::splat(simd, striped::squares(simd, &row.onwards()[..features]))
+    V::splat(simd, striped::squares(simd, row.onwards(), features))
 }
 
 /// Calls the macro `$with` with the best home for one lane's weights.
