@@ -115,19 +115,18 @@ def test_the_back_end_can_be_forced():
     assert "THALWEG_BACKEND" in child("", THALWEG_BACKEND="sse9").stderr
 
 
-def test_threads_may_each_be_first_to_use_a_name():
+def test_no_call_waits_on_an_import():
+    """A child forked during another thread's import would wait for it for ever."""
     passes("""
-        from concurrent.futures import ThreadPoolExecutor
-        assert set(tw.__all__) <= set(dir(tw)) and "thalweg._descent" not in sys.modules
-        sys.setswitchinterval(1e-5)
-        with ThreadPoolExecutor(len(tw.__all__)) as pool:
-            for name, found in zip(tw.__all__, pool.map(lambda n: getattr(tw, n), tw.__all__)):
-                assert found.__name__.endswith(name)
+        loaded = set(sys.modules)
+        tw.sweep(tw.descend, "x^2", tw.over([1, 2]), 0.1)[0]
+        tw.perceptron([0, 1], [0, 1]), tw.neuron([0, 1], [0, 1], 0.5)
+        assert not [name for name in set(sys.modules) - loaded if name.startswith("thalweg")]
     """)
 
 
 def test_importing_loads_nothing_heavy():
-    loaded = set(passes("from thalweg import *; print(*sys.modules)").split())
+    loaded = set(passes("print(*sys.modules)").split())
     assert not loaded & {
         "matplotlib",
         "pandas",

@@ -172,7 +172,7 @@ def inspect(
     )
 
 
-def _held(f: "tw.Function", fixed: dict[str, float]) -> "tw.Function":
+def _held(f: tw.Function, fixed: dict[str, float]) -> tw.Function:
     """`f` as a function of its other variables."""
     if unknown := [name for name in fixed if name not in f.variables]:
         raise click.UsageError(f"--parameter names {unknown[0]}, which is not in the formula")

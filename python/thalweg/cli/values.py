@@ -10,6 +10,7 @@ import numpy as np
 import thalweg as tw
 
 _LONGEST_RANGE = 10**7
+_AXIS = type(tw.over([0]))
 
 
 class Parsed(click.ParamType):  # type: ignore[type-arg]
@@ -111,7 +112,7 @@ def count_ranges(values: Iterable[Any]) -> int:
     for value in values:
         if isinstance(value, dict | list):
             count += count_ranges(value.values() if isinstance(value, dict) else value)
-        count += hasattr(value, "shape")  # No other option has one.
+        count += isinstance(value, _AXIS)
     return count
 
 
