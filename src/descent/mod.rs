@@ -1,9 +1,10 @@
 //! Fixed-step gradient descent, one run in each lane.
 //!
 //! The step is appended to the gradient's tape, and `driver` has the resulting recurrence advance
-//! the `lanes` by a block of `ROUNDS` iterations at a time. `scan` then searches the trail for lanes
-//! where something happened, `run` decides what, `orbit` measures cycles, and `verdict` judges the
-//! end points, with `probe`. A run always starts a block, so all of this depends on its own count.
+//! the `lanes` by a block of up to `ROUNDS` iterations at a time. `scan` then searches the trail for
+//! lanes where something happened, `run` decides what, `orbit` measures cycles, and `verdict` judges
+//! the end points, with `probe` and its `batches`. A run always starts a block, so everything here
+//! depends on its own count alone.
 
 mod batches;
 mod driver;

@@ -64,7 +64,7 @@ pub struct Watch {
 pub struct Found {
     /// Those that converged or diverged.
     pub stopped: u64,
-    /// Those too that came back, or are due.
+    /// Those, and the ones that are on a cycle or have reached a budget or a checkpoint.
     pub any: u64,
 }
 

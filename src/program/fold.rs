@@ -107,9 +107,9 @@ impl Folder<'_> {
             Node::Apply(op, lead) => {
                 let like =
                     |value| matches!(nodes[value as usize], Node::Apply(its, _) if its == op);
-                // A mask can carry nothing but masks, and a huge angle would stop native code.
-                let mut carriers = usize::from(matches!(op, Op::Select | Op::Huge(_)))..op.arity();
-                let carries = carriers.by_ref().max_by_key(|&at| height(lead[at])).unwrap_or(0);
+                // A mask or an angle is no place to wait.
+                let carriers = usize::from(matches!(op, Op::Select | Op::Huge(_)))..op.arity();
+                let carries = carriers.max_by_key(|&at| height(lead[at])).expect("it has operands");
                 let near = |value| height(value) > 0 && height(value) + LACKING >= height(leader);
                 let riders = those(&|_, value| !like(value) && near(value));
                 let operands = std::array::from_fn(|at| {
@@ -143,7 +143,7 @@ impl Folder<'_> {
         pack
     }
 
-    fn make(&mut self, pack: Pack, recipe: &Recipe, parts: [u32; 3]) -> u32 {
+    fn make(&mut self, pack: Pack, recipe: &Recipe, mut parts: [u32; 3]) -> u32 {
         match *recipe {
             Recipe::Window(first) => first,
             Recipe::Splat(input) => self.folded.apply(Op::Splat, input, 0),
@@ -154,6 +154,13 @@ impl Folder<'_> {
                 self.folded.push_row(nodes.iter().filter_map(Node::constant))
             }
             Recipe::Apply { op, riders, carries, .. } => {
+                if let Op::Huge(_) = op {
+                    // Idle lanes hold other variables, which must not pass for huge angles.
+                    let held =
+                        (0..MOST_LANES).map(|lane| Lanes::from(pack[lane].is_some()) << lane);
+                    let mask = self.mask(held.sum::<Lanes>() & !riders);
+                    parts[0] = self.folded.apply(Op::And, parts[0], mask);
+                }
                 let value = self.folded.push(Node::Apply(op, parts));
                 if riders == 0 { value } else { self.blend(riders, parts[carries], value) }
             }
@@ -162,9 +169,12 @@ impl Folder<'_> {
     }
 
     fn blend(&mut self, lanes: Lanes, set: u32, clear: u32) -> u32 {
-        let word = |lane| f64::from_bits(u64::from(lanes >> lane & 1).wrapping_neg());
-        let row = || self.folded.push_row((0..MOST_LANES).map(word));
-        let mask = *self.masks.entry(lanes).or_insert_with(row);
+        let mask = self.mask(lanes);
         self.folded.push(Node::Apply(Op::Select, [mask, set, clear]))
+    }
+
+    fn mask(&mut self, lanes: Lanes) -> u32 {
+        let word = |lane| f64::from_bits(u64::from(lanes >> lane & 1).wrapping_neg());
+        *self.masks.entry(lanes).or_insert_with(|| self.folded.push_row((0..MOST_LANES).map(word)))
     }
 }

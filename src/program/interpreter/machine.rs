@@ -1,7 +1,6 @@
 //! Carries out the interpreter's steps. This is where each operation gets its meaning.
 
 use std::cell::Cell;
-use std::rc::Rc;
 
 use fearless_simd::prelude::*;
 
@@ -27,9 +26,9 @@ pub fn load<'a, S: Simd>(simd: S, code: &'a Interpreter) -> Box<dyn Machine + 'a
 struct Blocks<'a, S: Simd> {
     simd: S,
     code: &'a Interpreter,
-    single: Option<Block<S, 1>>,
-    short: Option<Block<S, SHORT>>,
-    long: Option<Block<S, LONG>>,
+    single: Option<Block<'a, S, 1>>,
+    short: Option<Block<'a, S, SHORT>>,
+    long: Option<Block<'a, S, LONG>>,
 }
 
 impl<S: Simd> Machine for Blocks<'_, S> {
@@ -54,17 +53,17 @@ impl<S: Simd> Machine for Blocks<'_, S> {
     }
 }
 
-struct Block<S: Simd, const N: usize> {
+struct Block<'a, S: Simd, const N: usize> {
     simd: S,
-    parts: [Vec<Decoded<S, N>>; 2],
+    parts: [Vec<Decoded<'a, S, N>>; 2],
+    slots: Vec<Slot<S, N>>,
     /// The floats from one round's part of the frame to the next.
     advance: usize,
 }
 
-/// Steps point straight at their slots: with one lane, indexing would be half of the work.
-type Slot<S, const N: usize> = Rc<[Cell<<S as Simd>::f64s>; N]>;
-type Kernel<S, const N: usize> = fn(&[Step<Slot<S, N>>], &mut Round<S>);
-type Decoded<S, const N: usize> = (Kernel<S, N>, Vec<Step<Slot<S, N>>>);
+type Slot<S, const N: usize> = [Cell<<S as Simd>::f64s>; N];
+type Kernel<S, const N: usize> = fn(&[Step], &[Slot<S, N>], &mut Round<S>);
+type Decoded<'a, S, const N: usize> = (Kernel<S, N>, &'a [Step]);
 
 struct Round<'f, S> {
     simd: S,
@@ -73,30 +72,20 @@ struct Round<'f, S> {
     shift: usize,
 }
 
-impl<S: Simd, const N: usize> Block<S, N> {
-    fn new(simd: S, code: &Interpreter) -> Self {
+impl<'a, S: Simd, const N: usize> Block<'a, S, N> {
+    fn new(simd: S, code: &'a Interpreter) -> Self {
         let mut rows = code.constants.chunks(code.width);
         let slot = |_| {
             let row = rows.next().unwrap_or(&[0.0]);
             let lane = |lane: usize| row[lane & (row.len() - 1)];
-            let vector = |g| S::f64s::from_fn(simd, |i| lane(g * S::f64s::LEN + i));
-            Rc::new(std::array::from_fn(|g| Cell::new(vector(g))))
-        };
-        let slots: Vec<Slot<S, N>> = (0..code.slots).map(slot).collect();
-        let point = |&Step { slots: numbers, detail }: &Step<u32>| Step {
-            slots: numbers.map(|number| Rc::clone(&slots[number as usize])),
-            detail,
+            std::array::from_fn(|g| S::f64s::from_fn(simd, |i| lane(g * S::f64s::LEN + i)).into())
         };
         let lone = code.layout.lanes.max(code.width) == 1;
-        let decode = |stretches: &Vec<Stretch>| {
-            let decode = |(kind, steps): &Stretch| {
-                (kernel::<S, N>(*kind, lone), steps.iter().map(point).collect())
-            };
-            stretches.iter().map(decode).collect()
-        };
+        let decode = |(kind, steps): &'a Stretch| (kernel::<S, N>(*kind, lone), &steps[..]);
         Self {
             simd,
-            parts: [&code.prologue, &code.round].map(decode),
+            parts: [&code.prologue, &code.round].map(|part| part.iter().map(decode).collect()),
+            slots: (0..code.slots).map(slot).collect(),
             advance: code.layout.carried * code.layout.lanes,
         }
     }
@@ -104,10 +93,10 @@ impl<S: Simd, const N: usize> Block<S, N> {
     /// Runs the lanes at the frame's start, and says how many.
     fn run(&self, frame: &mut [f64], rounds: usize) -> usize {
         let mut round = Round { simd: self.simd, frame, shift: 0 };
-        let [prologue, body] = &self.parts;
-        prologue.iter().for_each(|(kernel, steps)| kernel(steps, &mut round));
+        let ([prologue, body], slots) = (&self.parts, &self.slots[..]);
+        prologue.iter().for_each(|(kernel, steps)| kernel(steps, slots, &mut round));
         for _ in 0..rounds {
-            body.iter().for_each(|(kernel, steps)| kernel(steps, &mut round));
+            body.iter().for_each(|(kernel, steps)| kernel(steps, slots, &mut round));
             round.shift += self.advance;
         }
         N * S::f64s::LEN
@@ -117,8 +106,8 @@ impl<S: Simd, const N: usize> Block<S, N> {
 /// A `lone` lane fills its vector.
 fn kernel<S: Simd, const N: usize>(kind: Kind, lone: bool) -> Kernel<S, N> {
     macro_rules! each_step {
-        (|$step:ident, $round:ident| $work:expr) => {
-            |steps, $round| {
+        (|$step:ident, $slots:ident, $round:ident| $work:expr) => {
+            |steps, $slots, $round| {
                 $round.simd.vectorize(
                     #[inline(always)]
                     || {
@@ -132,8 +121,9 @@ fn kernel<S: Simd, const N: usize>(kind: Kind, lone: bool) -> Kernel<S, N> {
     }
     macro_rules! floats {
         (|$($operand:ident),*| $value:expr) => {
-            each_step!(|step, _round| {
-                let [to, $($operand,)* ..] = step.slots.each_ref().map(|slot| &**slot);
+            each_step!(|step, slots, _round| {
+                let [to, $($operand,)* ..] = *step;
+                let (to, $($operand),*) = (&slots[to as usize], $(&slots[$operand as usize]),*);
                 for g in 0..N {
                     $(let $operand = $operand[g].get();)*
                     to[g].set($value);
@@ -162,14 +152,15 @@ fn kernel<S: Simd, const N: usize>(kind: Kind, lone: bool) -> Kernel<S, N> {
     macro_rules! read {
         (|$round:ident| $shift:expr) => {
             if N == 1 && lone {
-                each_step!(|step, $round| {
-                    let value = $round.frame[step.detail as usize + $shift];
-                    step.slots[0][0].set(S::f64s::splat($round.simd, value));
+                each_step!(|step, slots, $round| {
+                    let value = $round.frame[step[3] as usize + $shift];
+                    slots[step[0] as usize][0].set(S::f64s::splat($round.simd, value));
                 })
             } else {
-                each_step!(|step, $round| {
-                    let from = &$round.frame[step.detail as usize + $shift..][..N * S::f64s::LEN];
-                    for (to, from) in step.slots[0].iter().zip(from.chunks(S::f64s::LEN)) {
+                each_step!(|step, slots, $round| {
+                    let from = &$round.frame[step[3] as usize + $shift..][..N * S::f64s::LEN];
+                    for (to, from) in slots[step[0] as usize].iter().zip(from.chunks(S::f64s::LEN))
+                    {
                         to.set(S::f64s::from_slice($round.simd, from));
                     }
                 })
@@ -178,9 +169,9 @@ fn kernel<S: Simd, const N: usize>(kind: Kind, lone: bool) -> Kernel<S, N> {
     }
     macro_rules! shift {
         ($shift:tt) => {
-            each_step!(|step, _round| {
-                for (to, from) in step.slots[0].iter().zip(&*step.slots[1]) {
-                    to.set((from.get().to_bits() $shift step.detail).bitcast());
+            each_step!(|step, slots, _round| {
+                for (to, from) in slots[step[0] as usize].iter().zip(&slots[step[1] as usize]) {
+                    to.set((from.get().to_bits() $shift step[3]).bitcast());
                 }
             })
         };
@@ -188,12 +179,12 @@ fn kernel<S: Simd, const N: usize>(kind: Kind, lone: bool) -> Kernel<S, N> {
     match kind {
         Kind::Read(false) => read!(|round| 0),
         Kind::Read(true) => read!(|round| round.shift),
-        Kind::Write if N == 1 && lone => each_step!(|step, round| {
-            round.frame[step.detail as usize + round.shift] = step.slots[1][0].get()[0];
+        Kind::Write if N == 1 && lone => each_step!(|step, slots, round| {
+            round.frame[step[3] as usize + round.shift] = slots[step[1] as usize][0].get()[0];
         }),
-        Kind::Write => each_step!(|step, round| {
-            let to = &mut round.frame[step.detail as usize + round.shift..][..N * S::f64s::LEN];
-            for (to, from) in to.chunks_mut(S::f64s::LEN).zip(&*step.slots[1]) {
+        Kind::Write => each_step!(|step, slots, round| {
+            let to = &mut round.frame[step[3] as usize + round.shift..][..N * S::f64s::LEN];
+            for (to, from) in to.chunks_mut(S::f64s::LEN).zip(&slots[step[1] as usize]) {
                 from.get().store_slice(to);
             }
         }),
@@ -221,20 +212,16 @@ fn kernel<S: Simd, const N: usize>(kind: Kind, lone: bool) -> Kernel<S, N> {
             Op::Shl(_) => shift!(<<),
             Op::Shr(_) => shift!(>>),
             Op::Select => words!(|mask, set, clear| mask & set | !mask & clear),
-            Op::Splat => each_step!(|step, round| {
-                let value = S::f64s::splat(round.simd, step.slots[1][0].get()[0]);
-                step.slots[0].iter().for_each(|to| to.set(value));
+            Op::Splat => each_step!(|step, slots, round| {
+                let value = S::f64s::splat(round.simd, slots[step[1] as usize][0].get()[0]);
+                slots[step[0] as usize].iter().for_each(|to| to.set(value));
             }),
-            Op::Huge(_) => each_step!(|step, _round| {
-                let [to, angles, otherwise] = [0, 1, 2].map(|at| &*step.slots[at]);
+            Op::Huge(_) => each_step!(|step, slots, _round| {
+                let [to, angles, otherwise] = [0, 1, 2].map(|at| &slots[step[at] as usize]);
                 for g in 0..N {
                     let (angles, values) = (angles[g].get(), otherwise[g].get());
                     let huge = angles.abs().simd_gt(HUGE).any_true();
-                    to[g].set(if huge {
-                        reduced::<S>(angles, values, step.detail)
-                    } else {
-                        values
-                    });
+                    to[g].set(if huge { reduced::<S>(angles, values, step[3]) } else { values });
                 }
             }),
         },

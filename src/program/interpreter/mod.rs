@@ -12,14 +12,11 @@ use tasks::{Kind, Task, tasks};
 use super::Layout;
 use super::tape::Tape;
 
-struct Step<Slot> {
-    /// The slot written, then those read.
-    slots: [Slot; 4],
-    detail: u32,
-}
+/// The slot written, then the slots read. With fewer than three of those, the task's detail is last.
+type Step = [u32; 4];
 
 /// Steps of one kind, which are decoded once.
-type Stretch = (Kind, Vec<Step<u32>>);
+type Stretch = (Kind, Vec<Step>);
 
 pub struct Interpreter {
     layout: Layout,
@@ -49,16 +46,15 @@ impl Interpreter {
         let [prologue, round] = parts.map(|tasks| {
             let (kept, mut free, mut stretches) = (slots, Vec::new(), Vec::<Stretch>::new());
             for task in tasks {
-                let mut step = Step { slots: [0; 4], detail: task.detail };
-                for (slot, &value) in step.slots[1..].iter_mut().zip(task.operands()) {
+                let mut step = [0, 0, 0, task.detail];
+                for (slot, &value) in step[1..].iter_mut().zip(task.operands()) {
                     *slot = slot_of[value as usize];
                     uses[value as usize] -= 1;
                     free.extend((uses[value as usize] == 0 && *slot >= kept).then_some(*slot));
                 }
                 if let Some(value) = task.value {
                     let slot = free.pop().unwrap_or(slots);
-                    (step.slots[0], slot_of[value as usize], slots) =
-                        (slot, slot, slots.max(slot + 1));
+                    (step[0], slot_of[value as usize], slots) = (slot, slot, slots.max(slot + 1));
                 }
                 match stretches.last_mut() {
                     Some((kind, steps)) if *kind == task.kind => steps.push(step),

@@ -44,7 +44,7 @@ pub struct Native {
     pages: Mmap,
     entry: usize,
     lanes: usize,
-    /// Lanes in one round, a power of two.
+    /// Lanes that the code works on together, a power of two.
     stride: usize,
     /// Where the stream and the spills start in a frame's memory, and where that ends.
     bounds: [usize; 3],
