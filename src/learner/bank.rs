@@ -13,7 +13,7 @@ use crate::program::Frame;
 use crate::sweep::{Cursor, Log};
 use crate::vector::Aligned;
 
-// The rows of scalars. A neuron has only `STEP` and `LIMIT`.
+// The rows of scalars. A neuron sets only `STEP` and `LIMIT`, and its `UPDATES` stay 0.
 /// A perceptron's threshold, or a neuron's tolerance.
 pub const LIMIT: usize = 0;
 /// The rows read before this pass.
@@ -26,12 +26,14 @@ pub const UPDATES: usize = 3;
 /// Minus the step size, then the step size: a perceptron's `k` for the labels 0 and 1.
 pub const STEPS: usize = 4;
 pub const STEP: usize = 5;
-/// For each label, the sum from which a perceptron's row counts as class 1. The rows on either
-/// side hold the ends of the finite numbers, so a label's right sums lie between two rows.
-pub const EDGES: usize = 9;
 /// `UPDATES` as it stood in the `Previous` state, and in the `Anchor`.
 pub const PREVIOUS_UPDATES: usize = 6;
 pub const ANCHOR_UPDATES: usize = 7;
+/// The least finite sum, then for each label the sum from which a perceptron's row counts as class
+/// 1, then infinity. A label's right sums reach from the floor to its edge, or from that to the ceiling.
+pub const FLOOR: usize = 8;
+pub const EDGES: usize = 9;
+const CEILING: usize = 11;
 /// Rounded up, so that one lane's weights start on a cache line.
 pub const SCALARS: usize = 16;
 
@@ -106,7 +108,8 @@ pub struct Parts<'m, 'a> {
 }
 
 impl<'m, 'a> Parts<'m, 'a> {
-    /// `memory` is that of a bank of this many `lanes`, from the first lane that is wanted.
+    /// `memory` is that of a bank of this many `lanes`, from the first lane that is wanted. The
+    /// parts then reach as far into `Kept`, which is why that comes last.
     #[inline(always)]
     pub fn of(
         memory: &'m mut [f64],
@@ -140,8 +143,8 @@ impl<'a> Bank<'a> {
         let activation = job.activation().map(|program| program.frame(backend, lanes > 1));
         let row_cost = lanes * (4 * features + 8 + activation.as_ref().map_or(0, Frame::cost));
         let mut memory = Aligned::filled(len(features, lanes), 0.0);
-        memory[(EDGES - 1) * lanes..][..lanes].fill(f64::MIN);
-        memory[(EDGES + 2) * lanes..][..lanes].fill(f64::INFINITY);
+        memory[FLOOR * lanes..][..lanes].fill(f64::MIN);
+        memory[CEILING * lanes..][..lanes].fill(f64::INFINITY);
         Self {
             job,
             lanes,

@@ -150,6 +150,7 @@ impl<'a> Feed<'a> {
     #[inline(always)]
     fn transpose<S: Simd, V: Vector<S>>(&mut self, simd: S, lane: usize, features: usize) {
         let (lanes, Data { x, y }) = (Wide::<S>::LANES, self.sources[lane].data);
+        // The remainder changes nothing, but spares the loop its bounds checks.
         let first = if V::LANES == 1 { lane % lanes } else { 0 };
         let order = self.orders.get(first * self.rows..).unwrap_or_default();
         let tile = self.tile.chunks_exact_mut((features + 1) * lanes);

@@ -9,6 +9,7 @@ mod bank;
 mod cohort;
 mod driver;
 mod feed;
+mod headroom;
 mod kernel;
 mod lanes;
 mod pocket;
@@ -84,9 +85,9 @@ pub struct Fields<'a> {
 impl<'a> Learner<'a> {
     pub fn run(&self, control: &mut Control) -> Result<(), Cancelled> {
         let backend = Backend::current();
-        let bounded = std::sync::OnceLock::new();
+        let headroom = std::sync::OnceLock::new();
         threads::share(self.grid.runs(), control, &|worker| {
-            driver::drive(self, backend, &bounded, worker)
+            driver::drive(self, backend, &headroom, worker)
         })
     }
 

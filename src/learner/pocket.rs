@@ -24,8 +24,10 @@ pub struct Pocket<'a> {
 impl<'a> Pocket<'a> {
     pub fn new(job: &'a Learner<'a>, backend: Backend) -> Self {
         let rows = job.rows();
+        // Each snapshot scores however few are waiting, and on long rows idle lanes are dear.
+        let wide = job.features <= 128 || job.budgets.size == 1;
         Self {
-            survey: Survey::new(job, backend, true, false),
+            survey: Survey::new(job, backend, wide, false),
             stride: (rows / ((1 << 20) / rows).max(8)).max(1),
             waiting: 0,
             offered_at: None,

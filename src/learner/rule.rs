@@ -57,7 +57,7 @@ impl<'m, 'a, S: Simd, V: Vector<S>, const AVERAGES: bool> Rule<'m, 'a, S, V>
         if V::LANES == 1 {
             // A lone run must also stop at a sum that is not finite.
             let bound = |first| row.by_label(simd, self.scalars.rows(first, 4));
-            bound(bank::EDGES - 1).le(sum) & sum.lt(bound(bank::EDGES))
+            bound(bank::FLOOR).le(sum) & sum.lt(bound(bank::EDGES))
         } else {
             wrong(simd, &self.scalars, sum, row) ^ V::mask(simd, true)
         }

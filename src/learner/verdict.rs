@@ -135,7 +135,6 @@ fn score_neurons(survey: &Survey, lanes: &Range<usize>, sheet: &mut Sheet) -> bo
     sound
 }
 
-/// `single` is one lane to find an initial loss in, made when first needed.
 fn judge_neurons<'a>(
     survey: &Survey<'a>,
     lanes: &Range<usize>,

@@ -25,6 +25,7 @@ impl<'a> Lanes<'a> {
         if row > 0 && self.bank.lanes > 1 {
             self.review_midway(row);
         }
+        // A perceptron that averages goes on after a clean pass, but with a status of its own.
         lanes_in((news | review.settled) & self.live).for_each(|lane| self.cohorts.isolate(lane));
         let (mut due, mut next_wake) = (news & self.live, u64::MAX);
         if now < self.next_wake {
@@ -43,7 +44,8 @@ impl<'a> Lanes<'a> {
         Ok(())
     }
 
-    /// Within a pass there is no review to tell which of the runs that are due differ from the rest.
+    /// Stands in for a review within a pass. Of the runs that are due, it isolates each perceptron
+    /// that has converged, and loses each run that is no longer finite.
     fn review_midway(&mut self, row: usize) {
         for head in lanes_in(self.cohorts.heads & self.live) {
             let cohort = &self.cohorts[head];
