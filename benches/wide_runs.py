@@ -34,7 +34,7 @@ class Case(Row):
 
 def case(group, title, build, peers, cells=0, backends=BACKENDS):
     name = "_".join(f"{group} {title}".lower().translate(dict.fromkeys(b",:")).split())
-    return Case(name, title, build, dict.fromkeys(peers), backends, 0.1, group=group, cells=cells)
+    return Case(name, title, build, dict.fromkeys(peers), backends, 0.2, group=group, cells=cells)
 
 
 def single(group, title, build, peers=("plain Numba", "plain Python", "reference")):
