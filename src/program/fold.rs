@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use super::tape::{Node, Op, Tape};
 
-pub const MOST_LANES: usize = 8;
+const MOST_LANES: usize = 8;
 /// A longer tape is bound by memory, and would take seconds to fold.
 const LONGEST: usize = 1 << 21;
 /// A lane that lacks up to this many of its neighbours' last operations is taken to be like them.
@@ -45,7 +45,7 @@ struct Folder<'t> {
 /// The recurrence on vectors of `width` variables, unless that saves few operations.
 pub fn fold(plain: &Tape, width: usize) -> Option<Tape> {
     let variables = plain.outputs.len();
-    if variables < width || plain.nodes.len() > LONGEST {
+    if width > variables.min(MOST_LANES) || plain.nodes.len() > LONGEST {
         return None;
     }
     let folded = Tape { width, ..Tape::new(plain.inputs) };

@@ -120,11 +120,13 @@ impl Program {
     fn machine<'a>(&self, form: &'a Form, backend: Backend) -> Box<dyn Machine + 'a> {
         let Form { layout, ref interpreter, .. } = *form;
         let code = interpreter.get_or_init(|| {
-            let width = machine::SHORT * backend.width();
-            let folds = layout.lanes == 1 && self.carried > 0 && width <= fold::MOST_LANES;
-            let folded = folds.then(|| fold::fold(&self.tape, width)).flatten();
-            // A step on a folded tape takes about as long as two on one lane.
-            let folded = folded.filter(|folded| 2 * folded.nodes.len() < self.tape.nodes.len());
+            // A step on a short block takes about as long as two on one vector.
+            let lone = layout.lanes == 1 && self.carried > 0;
+            let mut blocks = [(machine::SHORT, 2), (1, 1)].into_iter().filter(|_| lone);
+            let folded = blocks.find_map(|(vectors, cost)| {
+                let folded = fold::fold(&self.tape, vectors * backend.width())?;
+                (cost * folded.nodes.len() < self.tape.nodes.len()).then_some(folded)
+            });
             Interpreter::new(folded.as_ref().unwrap_or(&self.tape), layout)
         });
         dispatch!(backend, simd => machine::load(simd, code))
