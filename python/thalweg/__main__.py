@@ -6,8 +6,8 @@ import sys
 
 def run() -> int:
     """Run the command, and give its exit status."""
-    # Modules live as long as the process does. Searching them for garbage, while they load and
-    # again on the way out, would be a sixth of a short command's time.
+    # Modules live as long as the process does. Searching them for garbage, while the command's own
+    # load and again on the way out, would only slow a short command.
     gc.disable()
     from thalweg.cli import main
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from thalweg import _core
 from thalweg._least_squares.fit import LeastSquaresFit, check, check_finite, finish
 
-__all__ = ["LeastSquaresFit", "check", "check_finite", "finish", "least_squares"]
+__all__ = ["LeastSquaresFit", "least_squares"]
 
 #: The most work for the last resort, in products of long numbers: some tens of seconds.
 AFFORDABLE = 2 * 10**8

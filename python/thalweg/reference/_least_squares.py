@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg._gate import Floats
-from thalweg._least_squares import LeastSquaresFit, check, check_finite, finish
+from thalweg._least_squares.fit import LeastSquaresFit, check, check_finite, finish
 
 #: A feature is left out if those before it explain all but this share of its sum of squares.
 COLLINEAR = Fraction(1, 10**24)
