@@ -79,10 +79,11 @@ impl<'a> Desk<'a> {
         worker: &mut Worker,
     ) -> Result<u64, Cancelled> {
         // A run with one snapshot, and no cycle or checkpoint to think of, simply ends.
-        let mut over = if runs.later.is_empty() { stopped } else { 0 };
-        if self.brief && runs.later.is_empty() {
-            over = any & !watch.cycling(shape.lanes);
-        }
+        let mut over = match (runs.later.is_empty(), self.brief) {
+            (false, _) => 0,
+            (true, false) => stopped,
+            (true, true) => any & !watch.cycling(shape.lanes),
+        };
         let clock = self.clock;
         let end = |lane: usize| {
             let before = clock - runs.began[lane];
@@ -110,7 +111,11 @@ impl<'a> Desk<'a> {
         let index = lane.index;
         let before = self.clock - runs.began[index];
         let (count, mut stop) = (before + BLOCK, watch.stop(index));
-        if count >= WANDERING && stop.round() > BLOCK && wanders(lane, count, watch) {
+        if count >= WANDERING
+            && is_checkpoint(count)
+            && stop.round() > BLOCK
+            && wanders(lane, watch)
+        {
             stop = Stop::new(ROUNDS, Status::Converged);
         }
         loop {
@@ -179,13 +184,12 @@ fn is_checkpoint(count: u64) -> bool {
     count >= FIRST_CHECKPOINT && count.is_power_of_two()
 }
 
-/// Whether this is a checkpoint, and only rounding has moved the lane since the last.
+/// At a checkpoint, whether only rounding has moved the lane since the last.
 #[inline(never)]
-fn wanders(lane: Lane, count: u64, watch: &Watch) -> bool {
+fn wanders(lane: Lane, watch: &Watch) -> bool {
     let (index, Shape { lanes, .. }) = (lane.index, lane.shape);
     let slack = watch.tol[index].max(INHERITED * size(lane.state(ROUNDS)));
     let near = |(x, old): (f64, f64)| (x - old).abs() <= slack.max(ROUNDING * x.abs());
-    is_checkpoint(count)
-        && lane.state(ROUNDS).zip(watch.anchor[index..].iter().step_by(lanes).copied()).all(near)
+    lane.state(ROUNDS).zip(watch.anchor[index..].iter().step_by(lanes).copied()).all(near)
         && lane.state(ROUNDS).zip(lane.state(ROUNDS - 1)).all(near)
 }

@@ -87,21 +87,19 @@ impl Folder<'_> {
     fn recipe(&self, pack: Pack) -> Recipe {
         let Tape { nodes, outputs, .. } = self.plain;
         let height = |value: u32| self.heights[value as usize];
-        let held = || (0..).zip(pack).filter_map(|(lane, value)| Some((lane, value?)));
-        let those = |test: &dyn Fn(u32, u32) -> bool| -> Lanes {
-            held().map(|(lane, value)| Lanes::from(test(lane, value)) << lane).sum()
-        };
-        let all = those(&|_, _| true);
-        let (lane, leader) = held().max_by_key(|&(_, value)| height(value)).expect("it holds one");
+        let all = those(pack, |_, _| true);
+        let (lane, leader) =
+            held(pack).max_by_key(|&(_, value)| height(value)).expect("it holds one");
 
         let (lanes, recipe) = match nodes[leader as usize] {
             Node::Input => {
                 let last = (outputs.len() - self.folded.width) as u32;
                 let first = leader.checked_sub(lane).filter(|&first| first <= last);
-                let window = those(&|lane, value| first.is_some_and(|first| value == first + lane));
+                let window =
+                    those(pack, |lane, value| first.is_some_and(|first| value == first + lane));
                 match first.filter(|_| window.count_ones() > 1) {
                     Some(first) => (window, Recipe::Window(first)),
-                    None => (those(&|_, value| value == leader), Recipe::Splat(leader)),
+                    None => (those(pack, |_, value| value == leader), Recipe::Splat(leader)),
                 }
             }
             Node::Apply(op, lead) => {
@@ -111,7 +109,7 @@ impl Folder<'_> {
                 let carriers = usize::from(matches!(op, Op::Select | Op::Huge(_)))..op.arity();
                 let carries = carriers.max_by_key(|&at| height(lead[at])).expect("it has operands");
                 let near = |value| height(value) > 0 && height(value) + LACKING >= height(leader);
-                let riders = those(&|_, value| !like(value) && near(value));
+                let riders = those(pack, |_, value| !like(value) && near(value));
                 let operands = std::array::from_fn(|at| {
                     self.pack(pack, |lane, value| match nodes[value as usize] {
                         Node::Apply(_, operands) if like(value) => Some(operands[at]),
@@ -119,9 +117,12 @@ impl Folder<'_> {
                     })
                 });
                 let recipe = Recipe::Apply { op, operands, riders, carries };
-                (those(&|_, value| like(value)) | riders, recipe)
+                (those(pack, |_, value| like(value)) | riders, recipe)
             }
-            _ => (those(&|_, value| nodes[value as usize].constant().is_some()), Recipe::Constants),
+            _ => (
+                those(pack, |_, value| nodes[value as usize].constant().is_some()),
+                Recipe::Constants,
+            ),
         };
         if lanes == all {
             return recipe;
@@ -134,11 +135,9 @@ impl Folder<'_> {
     /// The pack that `change` makes of another. A single value fills it, so that it can be shared.
     fn pack(&self, from: Pack, change: impl Fn(usize, u32) -> Option<u32>) -> Pack {
         let mut pack: Pack = std::array::from_fn(|lane| change(lane, from[lane]?));
-        if let (least, most) = (pack.iter().flatten().min(), pack.iter().flatten().max())
-            && least == most
-        {
-            let only = least.copied();
-            pack[..self.folded.width].fill(only);
+        let first = held(pack).next().map(|(_, value)| value);
+        if held(pack).all(|(_, value)| Some(value) == first) {
+            pack[..self.folded.width].fill(first);
         }
         pack
     }
@@ -156,9 +155,7 @@ impl Folder<'_> {
             Recipe::Apply { op, riders, carries, .. } => {
                 if let Op::Huge(_) = op {
                     // Idle lanes hold other variables, which must not pass for huge angles.
-                    let held =
-                        (0..MOST_LANES).map(|lane| Lanes::from(pack[lane].is_some()) << lane);
-                    let mask = self.mask(held.sum::<Lanes>() & !riders);
+                    let mask = self.mask(those(pack, |_, _| true) & !riders);
                     parts[0] = self.folded.apply(Op::And, parts[0], mask);
                 }
                 let value = self.folded.push(Node::Apply(op, parts));
@@ -177,4 +174,14 @@ impl Folder<'_> {
         let word = |lane| f64::from_bits(u64::from(lanes >> lane & 1).wrapping_neg());
         *self.masks.entry(lanes).or_insert_with(|| self.folded.push_row((0..MOST_LANES).map(word)))
     }
+}
+
+/// Each lane of a pack that holds a value, with that value.
+fn held(pack: Pack) -> impl Iterator<Item = (u32, u32)> {
+    (0..).zip(pack).filter_map(|(lane, value)| Some((lane, value?)))
+}
+
+/// The lanes that hold a value which passes the test.
+fn those(pack: Pack, test: impl Fn(u32, u32) -> bool) -> Lanes {
+    held(pack).map(|(lane, value)| Lanes::from(test(lane, value)) << lane).sum()
 }
