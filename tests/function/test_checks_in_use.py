@@ -160,3 +160,56 @@ def test_a_hot_loop_seldom_runs_the_callable():
     f = tw.Function(lambda x: calls.append(x) or x)
     assert sum(f(1.0) for _ in range(20_000)) == 20_000
     assert 1_000 < len(calls) < 1_500
+
+
+def test_a_sweep_runs_the_callable_once_for_a_point_that_cells_share():
+    calls = []
+    f = tw.Function(lambda x: calls.append(x) or x * x)
+    calls.clear()
+    tw.sweep(tw.descend, f, 8, tw.over([0.5] * 50))
+    assert calls == [8, 0]
+
+
+@pytest.mark.parametrize("rows", [70, 5_000])
+def test_a_loss_over_data_is_checked_however_often_it_has_been(rows):
+    X = np.random.default_rng(0).normal(size=(rows, 50))
+
+    def loss(w):
+        return np.mean((X @ w) ** 2) + either(w)
+
+    for _ in range(5):  # Its graph is evaluated by NumPy at first, and later by the core.
+        tw.descend(loss, np.ones(50), 0.01, max_iterations=1)
+        with pytest.raises(tw.TraceError, match="but its trace gives"):
+            tw.descend(lambda w: 1e4 * loss(w) * either(w), np.full(50, 40), 1e-9, max_iterations=1)
+
+
+def test_what_a_callable_names_may_change_between_calls():
+    names = {"np": np, "pi": np.pi, "c": 1, "exp": np.exp}
+    for name, new, text in [
+        ("c", 2, "x - c"),
+        ("pi", 3, "x - pi"),
+        ("exp", np.cos, "x - exp(1)"),
+        ("exp", lambda t: 5, "x - exp(1)"),
+    ]:
+        f = eval(f"lambda x: ({text}) ** 2", names)
+        before, names[name] = tw.descend(f, 0, 0.5).x, new
+        after = tw.descend(f, 0, 0.5).x
+        assert before != after
+        assert f(after) == pytest.approx(0, abs=1e-20)
+    draws = {tw.descend(lambda x: (x - np.random.rand()) ** 2, 0, 0.5).x for _ in range(3)}
+    assert len(draws) == 3
+    assert [tw.descend(lambda x, c=c: (x - c) ** 2, 0, 0.5).x for c in (1, 2)] == [1, 2]
+
+
+def test_a_rule_may_change_between_calls():
+    def run(share, first):
+        def closed(x, gradient, step):
+            return x - share * step * gradient(x)
+
+        def pure(x, gradient, step, lead=first):
+            return x + np.sum(lead) - step * gradient(x), 0 * lead
+
+        rules = map(tw.Rule, (closed, pure))
+        return [tw.descend("x^2", 8, 0.25, rule=rule, max_iterations=1).x for rule in rules]
+
+    assert (run(1, 0.0), run(2, 1.0), run(2, np.ones(2))) == ([4, 4], [0, 5], [0, 6])

@@ -1,6 +1,6 @@
 """Gradient descent, plain or by any rule."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -25,6 +25,7 @@ from thalweg._recurrence.parts import Measure, Rule, Stream
 from thalweg._recurrence.recurrence import Recurrence
 from thalweg._recurrence.scheme import Scheme, Signal
 from thalweg._results.history import History, spacing
+from thalweg._sources.tracing import Original
 
 
 @standard_floats
@@ -181,7 +182,6 @@ class Descent(Iterative):
         return _FIELDS | self.measured() if self.scheme else _FIELDS
 
     def held(self) -> list[Any]:
-        """A value for each of the objective's parameters."""
         if self.scheme is None:
             return self.parameters
         samples = self.samples()
@@ -192,13 +192,8 @@ class Descent(Iterative):
         streams = reading.entries(s for s in self.layout().parameters if s.kind != "number")
         return not set(streams).isdisjoint(self.f.parameters)
 
-    def is_traced(self) -> bool:
-        return bool(self.f.originals)
-
-    def check(self, fields: Fields, *, python: bool = False) -> None:
-        if self.f.originals:
-            held = self.held()
-            self.f.check([x + held for x in self.points_to_check(fields)], python=python)
+    def originals(self) -> Sequence[Original]:
+        return self.f.originals
 
     def history(self, iterations: checks.Integers, table: Floats) -> History:
         recurrence = self.recurrence()

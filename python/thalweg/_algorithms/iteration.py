@@ -1,6 +1,6 @@
 """Any iteration that a user writes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -23,7 +23,6 @@ from thalweg._recurrence.parts import Measure
 from thalweg._recurrence.recurrence import Recurrence
 from thalweg._recurrence.scheme import Scheme
 from thalweg._results.history import History, spacing
-from thalweg._sources import agreement
 from thalweg._sources.tracing import Original
 
 _RECURRENCES: Cache[Recurrence] = Cache(count=32, size=500_000)
@@ -134,15 +133,8 @@ class Iteration(Iterative):
     def fields(self) -> Mapping[str, type[np.generic]]:
         return {"x": np.float64, **ENDING, **self.measured()}
 
-    def is_traced(self) -> bool:
-        return bool(self.callables)
-
-    def check(self, fields: Fields, *, python: bool = False) -> None:
-        update = self.layout().update
-        for original in self.callables or ():
-            assert update
-            points = [[*x, *self.samples().values()] for x in self.points_to_check(fields)]
-            original.check(points, lambda point: agreement.interpret(update, [point])[0])
+    def originals(self) -> Sequence[Original]:
+        return self.callables or ()
 
     def history(self, iterations: checks.Integers, table: checks.Floats) -> History:
         return History(self.positions(iterations, table))

@@ -2,9 +2,9 @@
 
 import keyword
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from thalweg._recurrence.recurrence import Recurrence
 from thalweg._recurrence.scheme import Gauge, Scheme, Signal
 from thalweg._results.history import History, spacing
 from thalweg._results.result import Result
+from thalweg._sources.tracing import Original
 
 #: Compared by identity, to tell a budget that the caller left alone from one that they chose.
 DEFAULT_BUDGET = 1_000_000
@@ -167,11 +168,33 @@ class Iterative(Problem):
             found.update(zip(signal.entries, values, strict=True))
         return found
 
-    def points_to_check(self, fields: Fields) -> list[list[float]]:
-        """The start, and the end if `fields` has it."""
-        first = self.start[0]
+    def held(self) -> list[Any]:
+        """A value for each input of the function or the map, after the variables."""
+        return list(self.samples().values())
+
+    def originals(self) -> Sequence[Original]:
+        raise NotImplementedError
+
+    def is_traced(self) -> bool:
+        return bool(self.originals())
+
+    def check(self, fields: Fields, *, python: bool = False) -> None:
+        for original in self.originals():
+            original.check(self._ends(fields), python)
+
+    def check_runs(self, runs: Sequence[tuple[Self, Fields]], *, python: bool) -> None:
+        # Many cells share their start, or their end.
+        points = {tuple(x): x for problem, fields in runs for x in problem._ends(fields)}
+        for original in self.originals():
+            original.check(list(points.values()), python)
+
+    def _ends(self, fields: Fields) -> list[list[float]]:
+        """The inputs of the function or the map at the start, and at the end if `fields` has it."""
+        first, held = self.start[0], self.held()
         start = first.ravel().tolist() if type(first) is np.ndarray else self.start
-        return [start, np.ravel(fields["x"]).tolist()] if "x" in fields else [start]
+        if (end := fields.get("x")) is None:
+            return [start + held]
+        return [start + held, ([end] if type(end) is float else end.ravel().tolist()) + held]
 
     def ending(
         self, fields: Fields, history: History | None

@@ -149,6 +149,11 @@ class Problem:
     def check(self, fields: Fields, *, python: bool = False) -> None:
         """Check traced callables at the single run's start, and at its end if `fields` has it."""
 
+    def check_runs(self, runs: Sequence[tuple[Self, Fields]], *, python: bool) -> None:
+        """As `check`, for some cells of a sweep of this problem."""
+        for problem, fields in runs:
+            problem.check(fields, python=python)
+
     def run(self, every: int) -> Any:
         """Make the single run in the core, recording every so many iterations."""
         if not every:

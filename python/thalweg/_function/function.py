@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,7 +122,7 @@ class Function:
         """
         columns = self._columns(args, named)
         if all(type(column) is float for column in columns):
-            self._check(columns)
+            self._check([columns])
             return self._value.call(columns)[0]
         if trace := find_trace(columns):
             return elementwise(lambda *point: trace.call_graph(self._graph, *point)[0], columns)
@@ -144,7 +143,7 @@ class Function:
         """
         columns = self._columns(args, named)
         if all(type(column) is float for column in columns):
-            self._check(columns)
+            self._check([columns])
             return np.array(self._gradient.call(columns))
         if trace := find_trace(columns):
             return vector(trace.call_graph(self._slopes, *columns))  # type: ignore[return-value]
@@ -188,10 +187,7 @@ class Function:
             )
         graph = tidy_partial(self._graph, self._variables.index(name))
         result = Function._of(self._variables, graph)
-        result._originals = tuple(
-            replace(original, value=original.value or _compiled(original.graph).call)
-            for original in self._originals
-        )
+        result._originals = self._originals
         return result
 
     def _points(self, columns: list[Any]) -> tuple[list[checks.Floats], tuple[int, ...]]:
@@ -199,14 +195,14 @@ class Function:
         flat, shape = _broadcast(columns)
         if self._originals:
             cells = spread(math.prod(shape))
-            self._check(*[[c.item(cell % len(c)) for c in flat] for cell in cells])
+            self._check([[c.item(cell % len(c)) for c in flat] for cell in cells])
         return flat, shape
 
-    def _check(self, *points: list[float]) -> None:
+    def _check(self, points: list[list[float]]) -> None:
         for original in self._originals:
             self._calls += 1
             if self._calls <= _CHECKED_CALLS or self._calls % _CHECKED_LATER == 0:
-                original.check(points, self._value.call)
+                original.check(points)
 
     def _columns(self, args: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
         """One float, array or symbol for each variable."""
@@ -234,6 +230,9 @@ class Function:
 
     @cached_property
     def _value(self) -> Any:
+        for original in self._originals:
+            if original.program.graph is self._graph:
+                return original.program.compiled
         return _compiled(self._graph)
 
     @cached_property
@@ -358,9 +357,7 @@ def _read(
 ) -> tuple[tuple[str, ...], Graph, tuple[Original, ...]]:
     if callable(source) and not isinstance(source, Function) and not is_sympy(source):
         variables, arguments = _arrange(source, variables)
-        variables, recording = names.checked(variables), record(source, arguments)
-        graph = recording.graph()
-        return variables, graph, recording.originals(graph)
+        return names.checked(variables), *record(source, arguments).finish()
     if isinstance(variables, int):
         found, graph, originals = _read(source, None, parameters)
         if len(found) != variables:

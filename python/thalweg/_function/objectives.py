@@ -44,7 +44,6 @@ Arrays = tuple[tuple[str, tuple[int, ...]], ...]
 
 # Sizes are in nodes and characters.
 _FUNCTIONS: Cache[Function] = Cache(count=64, size=100_000)
-_GRADIENTS: Cache[Graph] = Cache(count=64, size=100_000)
 _OBJECTIVES: Cache[Objective] = Cache(count=64, size=500_000)
 
 
@@ -79,10 +78,7 @@ class Objective:
     def check(self, points: list[list[float]], *, python: bool = False) -> None:
         """Raise `TraceError` if a traced callable differs from its graph at any row of inputs."""
         for original in self.originals:
-            if python:
-                original.check(points, lambda row: self.python(*row))
-            else:  # A gradient over data is too dear to compile and run for this alone.
-                original.check(points, None if self.nbytes else self.program.call)
+            original.check(points, python)
 
     @cached_property
     def tape(self) -> Tape:
@@ -207,20 +203,23 @@ def _function(
     if isinstance(f, Function):
         return f, f._originals
     if isinstance(f, str):
-        known = _FUNCTIONS.get((f, parameters))
-        return known or _FUNCTIONS.put(
-            (f, parameters), Function._of(*parse(f, None, parameters)), len(f)
-        ), ()
+        return formula(f, parameters), ()
     if not callable(f) or is_sympy(f):
         return Function(f), ()
     variables, recording = record_point(f, size, parameters, arrays, None, 1, "f", argument)
-    key = variables, recording.key
+    key = variables, (program := recording.program())
     function = _FUNCTIONS.get(key) or _FUNCTIONS.put(
-        key,
-        Function._of(names.checked(variables), recording.graph()),
-        loops.size(recording.trace.nodes),
+        key, Function._of(names.checked(variables), program.graph), loops.size(program.graph.nodes)
     )
-    return function, recording.originals(function._graph)
+    return function, recording.originals(program)
+
+
+def formula(text: str, parameters: tuple[str, ...]) -> Function:
+    """The function of a formula. Among the `parameters`, `e` is a name like any other."""
+    key = text, parameters
+    return _FUNCTIONS.get(key) or _FUNCTIONS.put(
+        key, Function._of(*parse(text, None, parameters)), len(text) + len(parameters)
+    )
 
 
 def _keep(key: Hashable, result: Objective) -> Objective:
@@ -365,15 +364,14 @@ def _gradient(
         elif callable(part):
             count = 1 if several else len(moving)
             _, recording = record_point(part, size, parameters, arrays, moving, count, "gradient")
-            key, nodes = recording.key, loops.size(recording.trace.nodes)
-            graph = _GRADIENTS.get(key) or _GRADIENTS.put(key, recording.graph(), nodes)
-            own = recording.originals(graph)
+            program = recording.program()
+            graph, own = program.graph, recording.originals(program)
         else:
             raise TypeError(
                 "gradient must be a callable, a formula or a Function, or one of these for each"
                 f" variable, not {part!r:.60}"
             )
-        originals += [original.within(None, 1 + len(outputs)) for original in own]
+        originals += own
         if not several and len(graph.outputs) == len(moving):
             return graph, tuple(originals)
         outputs += builder.inline(graph, inputs)

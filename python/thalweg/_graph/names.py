@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from thalweg._base.errors import MAX_VARIABLES
@@ -28,6 +29,7 @@ def check_count(count: int) -> None:
         raise ValueError(f"a function may have {MAX_VARIABLES:,} variables, not {count:,}")
 
 
+@lru_cache(maxsize=16)
 def coordinates(stem: str, count: int) -> tuple[str, ...]:
     """The names for the entries of a vector."""
     check_count(count)
@@ -47,7 +49,8 @@ def checked(names: Iterable[Any]) -> tuple[str, ...]:
     for name in result:
         if not isinstance(name, str):
             raise TypeError(f"variables must be names, not {name!r:.60}")
-        if not name.isidentifier() or not re.fullmatch(r"[^\W\d]\w*", name) or name in KEYWORDS:
+        is_word = name.isidentifier() and (name.isascii() or re.fullmatch(r"[^\W\d]\w*", name))
+        if not is_word or name in KEYWORDS:
             raise ValueError(f"variables must be names such as x or rate_2, not {name!r:.60}")
         if name in seen:
             raise ValueError(f"variables must differ, but two are named {name:.60}")

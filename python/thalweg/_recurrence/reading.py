@@ -13,31 +13,31 @@ from thalweg._base.cache import Cache
 from thalweg._base.errors import FormulaError, TraceError
 from thalweg._function import Function
 from thalweg._function.function import is_sympy
-from thalweg._function.objectives import Arrays, misfit, places_of, record_point
+from thalweg._function.objectives import Arrays, formula, misfit, places_of, record_point
 from thalweg._graph import loops, names
-from thalweg._graph.formula import parse
 from thalweg._graph.graph import Builder, Graph
 from thalweg._recurrence.parts import Rule
 from thalweg._recurrence.scheme import Signal
+from thalweg._sources.purity import fingerprint
 from thalweg._sources.tracing import (
     Block,
     Layout,
     Original,
     Place,
-    Recording,
     layout,
     record,
     signature,
 )
 
-_GRAPHS: Cache[Graph] = Cache(count=64, size=200_000)
+# Sizes are in nodes.
+_OVER: Cache[Graph] = Cache(count=64, size=100_000)
+_RULES: Cache[tuple[Graph, tuple[float, ...]]] = Cache(count=16, size=200_000)
 #: What a descent's conditions and quantities may name, besides its variables and parameters.
 DESCENT_NAMES = ("value", "gradient_norm")
 
 
-def _graph(recording: Recording) -> Graph:
-    key, size = (recording.arguments.inputs, recording.key), loops.size(recording.trace.nodes)
-    return _GRAPHS.get(key) or _GRAPHS.put(key, recording.graph(), size)
+def _traced(f: Any, arguments: Layout, outputs: int, role: str) -> Graph:
+    return record(f, arguments, outputs, role).program().graph
 
 
 def is_code(source: Any) -> bool:
@@ -63,19 +63,22 @@ def known_to(source: Any, signals: tuple[Signal, ...]) -> tuple[tuple[str, ...],
 
 
 def _function(source: Any, parameters: tuple[str, ...]) -> Function:
-    """A source that is not a callable. Among the `parameters`, `e` is a name like any other."""
-    if isinstance(source, str):
-        return Function._of(*parse(source, None, parameters))
-    return Function(source)
+    """A source that is not a callable."""
+    return formula(source, parameters) if isinstance(source, str) else Function(source)
 
 
 def _over(graph: Graph, own: tuple[str, ...], scope: tuple[str, ...], role: str) -> Graph:
     """A graph of its `own` names as one of all the names in `scope`."""
+    if own == scope:
+        return graph
+    if found := _OVER.get(key := (graph, own, scope)):
+        return found
     places = {name: at for at, name in reversed(list(enumerate(scope)))}
     if unknown := [name for name in own if name not in places]:
         raise _unknown(role, unknown[0], scope)
     builder = Builder(len(scope))
-    return builder.finish(range(len(scope)), builder.inline(graph, map(places.__getitem__, own)))
+    found = builder.finish(range(len(scope)), builder.inline(graph, map(places.__getitem__, own)))
+    return _OVER.put(key, found, loops.size(found.nodes))
 
 
 def _unknown(role: str, name: str, known: Iterable[str]) -> ValueError:
@@ -102,11 +105,11 @@ def read_update(
     if is_code(update):
         known, whole = known_to(update, signals)
         own, recording = record_point(update, size, known, whole, None, count, "update")
-        variables, graph = names.checked(own[:count]), _graph(recording)
+        variables, program = names.checked(own[:count]), recording.program()
         inputs = variables + parameters
         places = [*range(count), *(inputs.index(name) for name in known)]
-        originals = tuple(original.within(places) for original in recording.originals(graph))
-        return variables, _over(graph, own, inputs, "update"), originals
+        originals = tuple(original.within(places) for original in recording.originals(program))
+        return variables, _over(program.graph, own, inputs, "update"), originals
     if not isinstance(update, Mapping):
         if isinstance(update, list | tuple):
             raise TypeError('update must name each formula\'s variable, as in {"x": "y", "y": "x"}')
@@ -135,34 +138,38 @@ class Scope:
     def __init__(
         self, variables: tuple[str, ...], scalar: bool, signals: tuple[Signal, ...], descends: bool
     ) -> None:
-        parameters = entries(signals)
         self.names = (
-            *names.checked(variables + parameters),
+            *names.checked(variables + entries(signals)),
             *(DESCENT_NAMES if descends else ("", "")),
         )
+        self._variables, self._scalar, self._signals = variables, scalar, signals
+
+    @property
+    def places(self) -> dict[str, Place]:
+        """The inputs that each argument of a callable gets."""
+        variables, signals = self._variables, self._signals
         own: dict[str, Place] = {name: at for at, name in reversed(list(enumerate(self.names)))}
         # A callable may take the point whole, as `x` or under the name that the function gave it.
-        wholes = ("x", variables[0][:-1] if names.are_coordinates(variables) else "x")
-        self.places: dict[str, Place] = dict.fromkeys(
-            wholes, 0 if scalar else range(len(variables))
-        )
-        self.places |= own | places_of(parameters, arrays(signals), len(variables))
+        stem = variables[0][:-1] if names.are_coordinates(variables) else "x"
+        point: Place = 0 if self._scalar else range(len(variables))
+        parameters = places_of(entries(signals), arrays(signals), len(variables))
+        return {"x": point, stem: point} | own | parameters
 
     def read(self, source: Any, role: str) -> Graph:
         if not is_code(source):
             return _formula(source, self.names, role)
-        arguments = signature(source)
-        if unknown := [name for name in arguments.required if name not in self.places]:
-            raise _unknown(role, unknown[0], self.places)
-        wanted = [name for name in arguments.required + arguments.optional if name in self.places]
-        given = {name: self.places[name] for name in wanted}
-        return _graph(record(source, layout(len(self.names), arguments, given), 1, role))
+        arguments, places = signature(source), self.places
+        if unknown := [name for name in arguments.required if name not in places]:
+            raise _unknown(role, unknown[0], places)
+        wanted = [name for name in arguments.required + arguments.optional if name in places]
+        given = {name: places[name] for name in wanted}
+        return _traced(source, layout(len(self.names), arguments, given), 1, role)
 
 
 def read_schedule(source: Any) -> Graph:
     """A formula or a callable of the iteration, whatever it calls that."""
     if is_code(source):
-        return _graph(record(source, Layout(1, [0], {}), 1, "schedule"))
+        return _traced(source, Layout(1, [0], {}), 1, "schedule")
     function = _function(source, ())
     if len(function.variables) > 1:
         found = names.listing(function.variables)
@@ -174,6 +181,18 @@ def read_rule(
     rule: Rule, size: int | None, steps_differ: bool, settings: tuple[Signal, ...]
 ) -> tuple[Graph, tuple[float, ...]]:
     """A scheme's `rule` and first `memory`."""
+    pure, memory = fingerprint(rule.update), tuple(rule.memory.values())
+    if pure is None or not all(type(first) in (float, int) for first in memory):
+        return _trace_rule(rule, size, steps_differ, settings)
+    if not (found := _RULES.get(key := (pure, memory, size, steps_differ, settings))):
+        found = _trace_rule(rule, size, steps_differ, settings)
+        _RULES.put(key, found, len(found[0].nodes))
+    return found
+
+
+def _trace_rule(
+    rule: Rule, size: int | None, steps_differ: bool, settings: tuple[Signal, ...]
+) -> tuple[Graph, tuple[float, ...]]:
     point = () if size is None else (size,)
     step = point if steps_differ else ()
     memory, calls = _rehearse(rule, point, step, settings)
@@ -204,7 +223,7 @@ def read_rule(
         ]
 
     outputs = sum(value.size for value in memory) + (1 + calls) * math.prod(point)
-    graph = _graph(record(flat, Layout(inputs, places, {}), outputs, "the rule"))
+    graph = _traced(flat, Layout(inputs, places, {}), outputs, "the rule")
     return graph, tuple([cell for value in memory for cell in value.ravel().tolist()])
 
 

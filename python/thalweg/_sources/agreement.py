@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from thalweg._arguments.checks import Floats
-from thalweg._base.cache import Cache
+from thalweg._base.cached import cached_property
 from thalweg._graph import loops
-from thalweg._graph.evaluator import Evaluator, with_noise
+from thalweg._graph.evaluator import with_noise
 from thalweg._graph.graph import CONDITIONS, Graph
+from thalweg._graph.lowering import lower
+from thalweg._tape.tape import compile_program
 
 #: For each point, the range of its coordinates, and the first of them.
 _RANGES = np.array(
@@ -30,8 +32,10 @@ _SPREAD = 8
 _NOISE = 2.0**-21
 _UNDERFLOW = 2.0**-126
 _LANES = 32
-#: A graph with loops is compiled to be checked, and is checked again after each run.
-_EVALUATORS: Cache[Evaluator] = Cache(count=8, size=100_000)
+#: Compiling a graph takes about as long as so many passes over it with NumPy.
+_PASSES = 3
+#: For each node, NumPy takes about as long over so many cells of data as compiling does.
+_CELLS = 4096
 _UNROUNDED = {*CONDITIONS, "neg", "abs", "sign", "floor", "min", "max", "where"}
 #: The operations that NumPy does not have under the same name.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -53,8 +57,35 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tanh_slope": lambda a: 1 / np.cosh(a) ** 2,
     "erf": np.vectorize(math.erf),
     "log_expit": lambda a: -np.logaddexp(0, -a),
+    "sum": lambda a, rows: np.sum(a * np.ones(int(rows)), axis=-1, keepdims=True),
     "xlogy": lambda a, b: np.where(a == 0, 0.0, a * np.log(b)),
 }
+
+
+class LazyProgram:
+    """Evaluates a graph with NumPy, until that has cost as much as compiling it would."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self._passes = graph, 0
+
+    @cached_property
+    def compiled(self) -> Any:
+        self._passes = _PASSES
+        return compile_program(lower(self.graph))
+
+    @cached_property
+    def _rows(self) -> int:
+        return max((len(table.array) for table in loops.tables(self.graph.nodes)), default=0)
+
+    def __call__(self, points: list[list[float]], python: bool = False) -> list[list[float]]:
+        """The outputs at each point. For `python`, only long data are left to the core."""
+        if (python or self._passes < _PASSES) and self._rows * len(points) <= _CELLS:
+            self._passes += 1
+            with np.errstate(all="ignore"):
+                return _evaluate(self.graph, np.array(points)).tolist()  # type: ignore[no-any-return]
+        if self._rows:  # Each pass over the data then serves all the points.
+            return self.compiled.evaluate_rows(np.array(points)).tolist()  # type: ignore[no-any-return]
+        return list(map(self.compiled.call, points))
 
 
 def spread(count: int) -> list[int]:
@@ -78,20 +109,15 @@ def nudged(point: Sequence[float]) -> list[float]:
     return [x * (1 + _NUDGE * math.cos(number)) for number, x in enumerate(point)]
 
 
-def difference(graph: Graph, point: list[float], plain: list[float]) -> str | None:
+def difference(
+    graph: Graph, point: list[float], plain: list[float], traced: list[float]
+) -> str | None:
     """How the callable's results, `plain`, clearly differ from those of `graph`, if they do."""
-    (traced,) = interpret(graph, [point])
     with np.errstate(all="ignore"):
         cause = _cause(graph, point, np.array(plain), np.array(traced))
     return cause and (
         f"at {_show(point)} it gives {_show(plain)}, but its trace gives {_show(traced)}; {cause}"
     )
-
-
-def interpret(graph: Graph, points: list[list[float]]) -> list[list[float]]:
-    """The outputs at each point, without the cost of compiling unless it has loops."""
-    with np.errstate(all="ignore"):
-        return _evaluate(graph, np.array(points)).tolist()  # type: ignore[no-any-return]
 
 
 def _show(values: list[float]) -> str:
@@ -122,11 +148,11 @@ def _cause(graph: Graph, point: list[float], plain: Floats, traced: Floats) -> s
     if not np.isfinite(traced).all():
         # Python may overflow later than the graph, or go through complex numbers.
         nodes = [("const", "0x1p0") if node == ("const", "nan") else node for node in graph.nodes]
-        filled = _evaluate(graph._replace(nodes=tuple(nodes)), np.array([point]))
+        filled = LazyProgram(graph._replace(nodes=tuple(nodes)))([point])
         missing = np.isfinite(filled).all()
         return "it skips missing values, as pandas does: drop them first" if missing else None
     if loops.has_sums(graph.nodes):
-        noise = _NOISE * _evaluate(with_noise(graph), np.array([point]))[0, len(traced) :]
+        noise = _NOISE * np.array(LazyProgram(with_noise(graph))([point])[0][len(traced) :])
     else:
         noise = abs(_evaluate(graph, np.tile(point, (_LANES, 1)), shake=True) - traced).max(axis=0)
     doubt = 30 * noise + _TOLERANCE * abs(traced)
@@ -140,20 +166,16 @@ def _cause(graph: Graph, point: list[float], plain: Floats, traced: Floats) -> s
 
 def _evaluate(graph: Graph, points: Floats, *, shake: bool = False) -> Floats:
     """The outputs at each row of `points`. To `shake` is to add noise wherever rounding occurs."""
-    if loops.has_sums(graph.nodes):
-        evaluator = _EVALUATORS.get(graph) or _EVALUATORS.put(
-            graph, Evaluator(graph), loops.size(graph.nodes)
-        )
-        return evaluator(list(points.T.copy()), len(points), False)
     if shake:
-        some = np.arange(len(points)) % 2 == 0
+        some = np.arange(len(points))[:, None] % 2 == 0
         noise = 1 + _NOISE * np.random.default_rng(0).uniform(-1, 1, (1009, len(points)))
         points = points * noise[-1 - np.arange(graph.inputs) % len(noise)].T
-    values: list[Any] = list(points.T)
+    # The points run down each array, and the rows of any data across.
+    values: list[Any] = list(points.T[:, :, None].copy())
     for node in graph.nodes[graph.inputs :]:
         op = node[0]
-        if op == "const":
-            values.append(float.fromhex(node[1]))
+        if op == "const" or len(node) == 1:
+            values.append(float.fromhex(node[1]) if op == "const" else op.data.array[:, op.number])
             continue
         args = [values[arg] for arg in node[1:]]
         if shake and op in ("eq", "ne"):  # Noise alone would never make two numbers equal.
@@ -165,10 +187,10 @@ def _evaluate(graph: Graph, points: Floats, *, shake: bool = False) -> Floats:
         elif shake and op not in _UNROUNDED:
             if op == "pow" and np.isnan(value).any():  # Python goes on with a complex number.
                 return np.full((len(points), len(graph.outputs)), np.nan)
-            value = value * noise[len(values) % len(noise)]
+            value = value * noise[len(values) % len(noise), :, None]
             value = np.where(some & (abs(value) < _UNDERFLOW), 0.0, value)
         values.append(value)
     result = np.empty((len(points), len(graph.outputs)))
     for column, output in enumerate(graph.outputs):
-        result[:, column] = values[output]
+        result[:, column, None] = values[output]
     return result

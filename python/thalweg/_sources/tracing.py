@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,13 +11,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from thalweg._base.cache import Cache
 from thalweg._base.errors import MAX_CALLS, MAX_OPERATIONS, MAX_PATHS, TraceError
-from thalweg._graph.graph import Graph, Node
+from thalweg._graph import loops
+from thalweg._graph.graph import Graph
 from thalweg._sources import agreement
+from thalweg._sources.agreement import LazyProgram
 from thalweg._sources.arrays import vector
 from thalweg._sources.handlers import codes
+from thalweg._sources.purity import fingerprint, names_in
 from thalweg._sources.rows import Attempts, RowTrace, is_long, is_small
 from thalweg._sources.symbols import TOO_MANY_PATHS, Symbol, Trace
+
+# Sizes are in nodes.
+_PROGRAMS: Cache[LazyProgram] = Cache(count=128, size=200_000)
+_PURE_TRACES: Cache[tuple[Trace, tuple[int, ...]]] = Cache(count=64, size=100_000)
 
 
 class Signature(NamedTuple):
@@ -96,91 +104,87 @@ class Recording(NamedTuple):
     arguments: Layout
     role: str
 
-    @property
-    def key(self) -> tuple[Any, tuple[Node, ...], tuple[int, ...]]:
+    def finish(self) -> tuple[Graph, tuple["Original", ...]]:
+        """The graph, unless the callable clearly computes something else on plain floats.
+
+        With it comes the callable to check in use, unless floats would take that another way.
+        """
+        program = self._checked()
+        return program.graph, self.originals(program)
+
+    def program(self) -> LazyProgram:
+        """As `finish`, through a cache: the same trace of the same code gives the same object."""
         # With the code, one callable does not pass on the strength of another's check.
         code = self.f.__code__ if type(self.f) is FunctionType else None
-        return code, tuple(self.trace.nodes), self.outputs
+        key = code, tuple(nodes := self.trace.nodes), self.outputs
+        return _PROGRAMS.get(key) or _PROGRAMS.put(key, self._checked(), loops.size(nodes))
 
-    def graph(self) -> Graph:
-        """The graph, unless the callable clearly computes something else on plain floats."""
-        graph = self.trace.finish(range(self.trace.inputs), self.outputs)
-        for original in self.originals(graph):
-            points = agreement.trial_points(graph.inputs).tolist()
-            for point, traced in zip(points, agreement.interpret(graph, points), strict=True):
+    def originals(self, program: LazyProgram) -> tuple["Original", ...]:
+        return (Original(self.f, self.arguments, self.role, program),) * self.trace.comparable
+
+    def _checked(self) -> LazyProgram:
+        program = LazyProgram(self.trace.finish(range(self.trace.inputs), self.outputs))
+        for original in self.originals(program):
+            points = agreement.trial_points(self.trace.inputs).tolist()
+            for point, traced in zip(points, program(points), strict=True):
                 original.investigate(point, traced)
-        return graph
-
-    def originals(self, graph: Graph) -> tuple["Original", ...]:
-        """The callable beside its finished `graph`, unless floats would take it another way."""
-        return (Original(self.f, self.arguments, self.role, graph),) * self.trace.comparable
+        return program
 
 
 @dataclass(slots=True)
 class Original:
     """A callable, kept so that the graph traced from it can be checked wherever that is used.
 
-    The graph may have become part of a larger one, whose inputs and outputs `check` is given.
+    The graph may have become part of a larger one, whose inputs `check` is given.
     """
 
     f: Any
     arguments: Layout
     role: str
-    graph: Graph
+    program: LazyProgram
     #: Where the graph's inputs are among the larger one's, unless they are the same.
     places: Sequence[int] | None = None
-    first_output: int = 0
-    #: What evaluates the graph, if the larger one lacks its output, as a derivative does.
-    value: Callable[[list[float]], Any] | None = None
     #: It traces differently now: its closure has changed, or it draws random numbers.
     outdated: bool = False
     #: After `f = Function(lambda x: f(x) + 1)`, the callable leads back to its own check.
     running: bool = False
 
-    def within(self, places: Sequence[int] | None, first_output: int = 0) -> "Original":
+    def within(self, places: Sequence[int]) -> "Original":
         """The same, for a larger graph that has the present inputs at `places`."""
         if self.places is not None:
-            places = self.places if places is None else [places[at] for at in self.places]
-        own = self.f, self.arguments, self.role, self.graph
-        return Original(*own, places, first_output, self.value)
+            places = [places[at] for at in self.places]
+        return Original(self.f, self.arguments, self.role, self.program, places)
 
     @np.errstate(all="ignore")
-    def check(
-        self, points: Iterable[list[float]], larger: Callable[[list[float]], Any] | None
-    ) -> None:
-        """Raise `TraceError` if the callable clearly differs from its graph at any point.
-
-        Unless something is given that evaluates the `larger` graph, its own is interpreted.
-        """
-        if self.outdated or self.running:
+    def check(self, points: list[list[float]], python: bool = False) -> None:
+        """Raise `TraceError` if the callable clearly differs from its graph at any point."""
+        if self.outdated or self.running or not points:
             return
-        places, larger = self.places, None if self.value else larger
-        first = self.first_output if larger else 0
-        last, evaluate = first + len(self.graph.outputs), larger or self.value or self._interpret
+        if (places := self.places) is not None:
+            points = [[whole[at] for at in places] for whole in points]
         self.running = True
         try:
-            for whole in points:
-                point = whole if places is None else [whole[at] for at in places]
-                inputs = whole if larger else point
-                plain, traced = self.results(point), evaluate(inputs)[first:last]
+            for point, traced in zip(points, self.program(points, python), strict=True):
+                plain = self.results(point)
                 if plain != traced and not all(map(agreement.is_close, plain, traced)):
                     # A run often ends where all but rounding cancels, and this is quick to see.
-                    near = evaluate(agreement.nudged(inputs))[first:last]
+                    (near,) = self.program([agreement.nudged(point)], python)
                     if not all(map(agreement.is_within, plain, traced, near)):
                         self.investigate(point, traced)
         finally:
             self.running = False
 
-    def investigate(self, point: list[float], traced: Sequence[float]) -> None:
+    def investigate(self, point: list[float], traced: list[float]) -> None:
         """Raise `TraceError` if the callable differs, and nothing innocent explains it."""
         plain = agreement.sample(self.results, point, len(traced))
         if plain is None or all(map(agreement.is_close, plain, traced)):
             return
-        cause = self._traces_alike() and agreement.difference(self.graph, point, plain)
+        graph = self.program.graph
+        cause = self._traces_alike() and agreement.difference(graph, point, plain, traced)
         if (
             cause
             and all(agreement.sample(self.results, point, len(plain)) == plain for _ in range(8))
-            and all(self._traces_alike() for _ in range(8 * (len(self.graph.nodes) < 10_000)))
+            and all(self._traces_alike() for _ in range(8 * (len(graph.nodes) < 10_000)))
         ):
             raise TraceError(f"cannot trace {self.role}: {cause}")
 
@@ -198,14 +202,12 @@ class Original:
             return []
         return array.astype(float).ravel().tolist() if array.dtype.kind in "fiub" else []
 
-    def _interpret(self, point: list[float]) -> list[float]:
-        return agreement.interpret(self.graph, [point])[0]
-
     def _traces_alike(self) -> bool:
         if not self.outdated:
+            graph = self.program.graph
             try:
-                trace, outputs, *_ = record(self.f, self.arguments, len(self.graph.outputs))
-                self.outdated = trace.finish(range(trace.inputs), outputs) != self.graph
+                trace, outputs, *_ = record(self.f, self.arguments, len(graph.outputs))
+                self.outdated = trace.finish(range(trace.inputs), outputs) != graph
             except TraceError:
                 self.outdated = True
         return not self.outdated
@@ -213,6 +215,17 @@ class Original:
 
 def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the function") -> Recording:
     """Trace `f`, which must return `outputs` numbers."""
+    pure = fingerprint(f)
+    if pure is None or f.__defaults__ or f.__kwdefaults__:
+        return _record_with_loops(f, arguments, outputs, role)
+    key = pure, outputs, arguments.inputs, *arguments.positional, tuple(arguments.keywords.items())
+    if not (known := _PURE_TRACES.get(key)):
+        trace, found, *_ = _record_with_loops(f, arguments, outputs, role)
+        known = _PURE_TRACES.put(key, (trace, found), len(trace.nodes))
+    return Recording(*known, f, arguments, role)
+
+
+def _record_with_loops(f: Any, arguments: Layout, outputs: int, role: str) -> Recording:
     attempts = Attempts()
     while True:
         try:
@@ -271,32 +284,36 @@ def _stands_alone(f: Any) -> bool:
     """Whether `f` is worth a first try as it is: it names nothing that needs a substitute."""
     if type(f) is not FunctionType:
         return isinstance(f, np.ufunc)
-    names, catches = _survey(f.__code__)
+    names = names_in(f.__code__)
     try:
         named = [*map(f.__globals__.get, names), *[c.cell_contents for c in f.__closure__ or ()]]
     except ValueError:  # A name that is not bound yet.
         return False
     dots = "dot" in names and any(map(is_long, [*named, *(f.__defaults__ or ())]))
-    return not (catches or dots or FunctionType in map(type, named))
+    return not (_catches(f.__code__) or dots or FunctionType in map(type, named))
 
 
 @lru_cache(maxsize=64)
-def _survey(code: CodeType) -> tuple[tuple[str, ...], bool]:
-    """The global names that `code` may read, and whether it may catch an exception."""
-    parts = list(codes(code))
+def _catches(code: CodeType) -> bool:
+    """Whether `code` may catch an exception."""
     # Generators have a table of their own from Python 3.12 on, and can hold no statement.
-    catches = any(part.co_exceptiontable for part in parts if not part.co_name.startswith("<"))
-    return tuple([name for part in parts for name in part.co_names]), catches
+    return any(part.co_exceptiontable for part in codes(code) if not part.co_name.startswith("<"))
 
 
 def _call(f: Any, arguments: Layout, inputs: list[Any], array: Callable[[Any], Any]) -> Any:
-    def argument(at: Place) -> Any:
-        if isinstance(at, Block):
-            return array(inputs[at.first : at.first + math.prod(at.shape)]).reshape(at.shape)
-        return inputs[at] if isinstance(at, int) else array(inputs[at.start : at.stop])
+    positional = [_argument(at, inputs, array) for at in arguments.positional]
+    if not arguments.keywords:
+        return f(*positional)
+    keywords = {name: _argument(at, inputs, array) for name, at in arguments.keywords.items()}
+    return f(*positional, **keywords)
 
-    keywords = {name: argument(at) for name, at in arguments.keywords.items()}
-    return f(*map(argument, arguments.positional), **keywords)
+
+def _argument(at: Place, inputs: list[Any], array: Callable[[Any], Any]) -> Any:
+    if isinstance(at, range):
+        return array(inputs[at.start : at.stop])
+    if isinstance(at, int):
+        return inputs[at]
+    return array(inputs[at.first : at.first + math.prod(at.shape)]).reshape(at.shape)
 
 
 def _run(f: Callable[..., Any], trace: Trace, arguments: Layout, outputs: int) -> tuple[int, ...]:

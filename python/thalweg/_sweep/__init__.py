@@ -110,15 +110,16 @@ def _check_callables(plan: Plan, arrays: Mapping[str, Any] | None) -> None:
     """Compare any traced callable with its graph, at a few cells. Without `arrays`, run them."""
     if not plan.problem.is_traced():
         return
-    ends = plan.problem.CHECKED_FIELDS
+    ends, runs = plan.problem.CHECKED_FIELDS, []
+    strides = [math.prod(plan.shape[at + 1 :]) for at in range(len(plan.shape))]
     for cell in spread(math.prod(plan.shape)):
-        box = tuple(map(int, np.unravel_index(cell, plan.shape)))
-        one = plan.select(box)
+        index = [cell // stride % size for stride, size in zip(strides, plan.shape, strict=True)]
         if arrays is None:
-            fields = compute(one, ends, 1)
+            fields = compute(plan.select(index), ends, 1)
         else:
-            fields = {name: np.asarray(arrays[name][box]) for name in ends if name in arrays}
-        one.problem.check(fields, python=plan.algorithm.in_python)
+            fields = {name: np.asarray(arrays[name][*index]) for name in ends if name in arrays}
+        runs.append((plan.problem_at(index), fields))
+    plan.problem.check_runs(runs, python=plan.algorithm.in_python)
 
 
 @standard_floats

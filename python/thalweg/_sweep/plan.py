@@ -3,6 +3,8 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -35,9 +37,10 @@ class Plan:
         self.axes = [
             found
             for name in algorithm.value_names
-            if type(value := getattr(problem, name)) in (Axis, list)
+            if type(value := getattr(problem, name)) in (Axis, list) and value
             for found in _axes(name, (), value)
         ]
+        self._swept = {argument for argument, _, _ in self.axes}
         lengths: dict[Any, int] = {}
         for argument, _, axis in self.axes:
             if lengths.setdefault(axis.name, len(axis.values)) != len(axis.values):
@@ -146,28 +149,34 @@ class Plan:
 
     def select(self, box: Sequence[Any]) -> "Plan":
         """The plan for a `Box`, or for some entries of each axis. An integer drops its axis."""
+        return Plan(self.algorithm, self.problem_at(box))
+
+    def problem_at(self, box: Sequence[Any]) -> Problem:
+        """The problem of `select`."""
         picks: dict[Any, Any] = dict(zip(self.dims, box, strict=True))
 
-        def pick(_argument: str, _path: Path, axis: Any) -> Any:
-            if type(axis) is not Axis:
-                return axis
+        def pick(axis: Axis) -> Any:
             values = axis.values[picks[axis.name]]
             if values.ndim == axis.values.ndim:
                 return Axis(windows.packed(values), axis.name)
             return values if values.ndim else values.item()
 
-        return Plan(self.algorithm, _changed(self.problem, pick))
+        return self._with_axes(pick)
+
+    def _with_axes(self, change: Callable[[Axis], Any]) -> Problem:
+        """A copy of the problem, with `change` made to each axis."""
+        problem = type(self.problem)(*_getter(type(self.problem))(self.problem))
+        for name in self._swept:
+            setattr(problem, name, _each_axis(getattr(problem, name), change))
+        return problem
 
     def cells(self, places: NDArray[Any]) -> "Plan":
         """The plan for these places in the flattened grid, along one axis named "cell"."""
         picks: dict[Any, Any] = dict(
             zip(self.dims, np.unravel_index(places, self.shape), strict=True)
         )
-
-        def pick(_argument: str, _path: Path, axis: Any) -> Any:
-            return Axis(axis.values[picks[axis.name]], "cell") if type(axis) is Axis else axis
-
-        return Plan(self.algorithm, _changed(self.problem, pick))
+        problem = self._with_axes(lambda axis: Axis(axis.values[picks[axis.name]], "cell"))
+        return Plan(self.algorithm, problem)
 
     def along(self, dim: str, values: Any) -> "Plan":
         """The plan with other values on an axis of numbers. A single number drops the axis."""
@@ -253,6 +262,18 @@ def _axes(argument: str, path: Path, value: Any) -> Iterator[tuple[str, Path, Ax
             yield from _axes(argument, (*path, index), item)
 
 
+@cache
+def _getter(kind: type[Problem]) -> Callable[[Problem], tuple[Any, ...]]:
+    """Gives the values of a problem, in order."""
+    return attrgetter(*kind.names())
+
+
+def _each_axis(value: Any, change: Callable[[Axis], Any]) -> Any:
+    if type(value) is list:
+        return [_each_axis(item, change) for item in value]
+    return change(value) if type(value) is Axis else value
+
+
 def _changed(problem: Problem, change: _Change) -> Problem:
     """A copy of the problem, with `change` made to each array and axis."""
 
@@ -262,7 +283,7 @@ def _changed(problem: Problem, change: _Change) -> Problem:
         return change(argument, path, value) if type(value) in _CHANGED else value
 
     values = [
-        visit(name, (), value) if type(value := getattr(problem, name)) in _CHANGED else value
-        for name in problem.names()
+        visit(name, (), value) if type(value) in _CHANGED else value
+        for name, value in zip(problem.names(), _getter(type(problem))(problem), strict=True)
     ]
     return type(problem)(*values)

@@ -1,0 +1,40 @@
+"""Recognise a function that depends on its arguments alone, and so need be traced only once."""
+
+import math
+from collections.abc import Hashable
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from thalweg._graph.vocabulary import ALIASES, FUNCTIONS
+from thalweg._sources.handlers import codes
+
+#: Names that lead to no state, whether they are built in, NumPy's, `math`'s or an array's.
+_PURE = {
+    *FUNCTIONS, *ALIASES, "e", "pi", "square", "sum", "mean", "prod", "dot", "linalg", "norm",
+    "array", "reshape", "len", "range", "zip",
+}  # fmt: skip
+
+
+def fingerprint(f: Any) -> Hashable | None:
+    """All that decides what `f` does, but for its defaults. None if anything else might."""
+    if type(f) is not FunctionType or f.__closure__:
+        return None
+    found, known = [], f.__globals__
+    for name in names_in(f.__code__):
+        value = known.get(name)
+        if value is not np and value is not math:
+            if name not in _PURE:
+                return None
+            if name in known and all(value is not getattr(m, name, m) for m in (np, math)):
+                return None
+        found.append(value)
+    return f.__code__, *found
+
+
+@lru_cache(maxsize=64)
+def names_in(code: CodeType) -> tuple[str, ...]:
+    """The globals and the attributes that `code` may read."""
+    return tuple([name for part in codes(code) for name in part.co_names])
