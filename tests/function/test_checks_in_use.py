@@ -170,17 +170,14 @@ def test_a_sweep_runs_the_callable_once_for_a_point_that_cells_share():
     assert calls == [8, 0]
 
 
-@pytest.mark.parametrize("rows", [70, 5_000])
-def test_a_loss_over_data_is_checked_however_often_it_has_been(rows):
-    X = np.random.default_rng(0).normal(size=(rows, 50))
+def test_a_graph_is_checked_alike_before_and_after_it_is_compiled():
+    def source(x):
+        return (capped(x) - 149.5) ** 2
 
-    def loss(w):
-        return np.mean((X @ w) ** 2) + either(w)
-
-    for _ in range(5):  # Its graph is evaluated by NumPy at first, and later by the core.
-        tw.descend(loss, np.ones(50), 0.01, max_iterations=1)
+    for _ in range(5):
+        assert tw.descend(source, 0, 0.25, max_iterations=1).x == 74.75
         with pytest.raises(tw.TraceError, match="but its trace gives"):
-            tw.descend(lambda w: 1e4 * loss(w) * either(w), np.full(50, 40), 1e-9, max_iterations=1)
+            tw.descend(source, 0, 0.5)
 
 
 def test_what_a_callable_names_may_change_between_calls():

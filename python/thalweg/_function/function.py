@@ -225,7 +225,7 @@ class Function:
     @cached_property
     def _slopes(self) -> Graph:
         size = len(self._variables)
-        graph = with_gradient(self._graph, range(size), size)
+        graph = graphs.finished(with_gradient(self._graph, range(size), size))
         return graph._replace(outputs=graph.outputs[1:])
 
     @cached_property

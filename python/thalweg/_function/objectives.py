@@ -57,11 +57,12 @@ class Objective:
     # The callables are the one thing that `checked_against` does not share.
     __slots__ = ("__dict__", "__weakref__", "originals")
 
-    def __init__(self, function: Function, parameters: tuple[str, ...], graph: Graph) -> None:
+    def __init__(self, function: Function, parameters: tuple[str, ...], rough: Graph) -> None:
         self.function = function
         self.parameters = parameters
         self.variables = _moving(function, parameters)
-        self.graph = graph
+        #: A descent needs no more than this, so the graph is finished only on request.
+        self.rough = rough
         #: Whether the gradient is the one that today's rules derive from `function`.
         self._derived = False
         #: The callables that it was traced from. Caches, pickles and stores leave them behind.
@@ -79,6 +80,10 @@ class Objective:
         """Raise `TraceError` if a traced callable differs from its graph at any row of inputs."""
         for original in self.originals:
             original.check(points, python)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graphs.finished(self.rough)
 
     @cached_property
     def tape(self) -> Tape:
@@ -114,7 +119,7 @@ class Objective:
         """The second derivatives of `function`, whatever gradient replaces the derived one."""
         from thalweg._function.curvature import Curvature
 
-        graph = self.graph if self._derived else _join(self.function, self.parameters, None)
+        graph = (self if self._derived else _joined(self.function, self.parameters, None)).graph
         (last,) = outputs = graph.outputs[:1]  # In depth-first order, the value's nodes come first.
         value = Graph(graph.inputs, graph.nodes[: max(last + 1, graph.inputs)], outputs)
         return Curvature(value, graph._replace(outputs=graph.outputs[1:]))
@@ -223,9 +228,8 @@ def formula(text: str, parameters: tuple[str, ...]) -> Function:
 
 
 def _keep(key: Hashable, result: Objective) -> Objective:
-    return _OBJECTIVES.put(
-        key, result, 3 * len(result.graph.nodes) + loops.size(result.graph.nodes)
-    )
+    nodes = result.rough.nodes
+    return _OBJECTIVES.put(key, result, 3 * len(nodes) + loops.size(nodes))
 
 
 def _joined(function: Function, parameters: tuple[str, ...], slopes: Graph | None) -> Objective:

@@ -11,7 +11,7 @@ row the adjoint of the sum.
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from thalweg._base.cached import cached_property
@@ -54,6 +54,10 @@ class Term(NamedTuple):
     guard: int | None = None
 
 
+#: A term for each of some operands.
+Terms = Iterable[tuple[int, Term]]
+
+
 class ChainRule:
     """The arithmetic of terms, and the chain rule for each operation."""
 
@@ -74,8 +78,8 @@ class ChainRule:
         #: The slopes of sums, and their rows.
         self._sums: dict[int | None, int] = {}
 
-    def propagate(self, y: int, g: Term, moves: set[int]) -> Iterator[tuple[int, Term]]:
-        """As `pull_back`, for a whole pass from the output down, and moving operands alone.
+    def propagate(self, y: int, g: Term, moves: set[int]) -> Terms:
+        """As `pull_back`, for a whole pass from the output down.
 
         Below an edge, a slope of 0 wins over the infinite adjoint: `sqrt(t/a)` at t = 0 does not
         depend on `a`.
@@ -84,13 +88,12 @@ class ChainRule:
         if (node := self.builder.nodes[y])[0] == "sum":
             if steep is not None:
                 self._mark_steep(node[1], steep)
-            yield node[1], g
-            return
-        if steep is None:
-            for operand, term in self.pull_back(y, g, moves):
-                if operand in moves:
-                    yield operand, term
-            return
+            return [(node[1], g)]
+        return (
+            self.pull_back(y, g, moves) if steep is None else self._below_edge(y, g, moves, steep)
+        )
+
+    def _below_edge(self, y: int, g: Term, moves: set[int], steep: int) -> Terms:
         for (operand, term), (_, slope) in zip(
             self.pull_back(y, g, moves), self.pull_back(y, Term(), moves), strict=True
         ):
@@ -101,17 +104,20 @@ class ChainRule:
                     term = self._unless(self.apply("and", steep, level), term)
                 yield operand, term
 
-    def pull_back(self, y: int, g: Term, moves: set[int]) -> Iterator[tuple[int, Term]]:
+    def pull_back(self, y: int, g: Term, moves: set[int]) -> Terms:
         """The term that the adjoint `g` of node `y` gives to each of its operands.
 
         It is 0 at an edge where the operand turns: `y` has a kink like that of `abs`, or a cusp.
         """
+        op = (node := self.builder.nodes[y])[0]
+        if op in ("add", "sub"):
+            return (node[2], g if op == "add" else self.scaled(g, -1.0)), (node[1], g)
         terms = self._pull_back(y, g, moves)
-        if self.builder.nodes[y][0] in EDGES and (edge := self.edge(y)):
+        if op in EDGES and (edge := self.edge(y)):
             reached, turns = edge
             if turns:
                 return ((operand, self._unless(reached, term)) for operand, term in terms)
-            self._mark_steep(self.builder.nodes[y][1], reached)
+            self._mark_steep(node[1], reached)
         return terms
 
     def edge(self, y: int) -> tuple[int, bool] | None:
@@ -145,13 +151,10 @@ class ChainRule:
         node = self.builder.const(1.0) if g.node is None else g.node
         return g._replace(node=self.apply("where", condition, self.builder.const(0.0), node))
 
-    def _pull_back(self, y: int, g: Term, moves: set[int]) -> Iterator[tuple[int, Term]]:
-        op, *args = self.builder.nodes[y]
-        a, b = args[0], args[-1]
-        if op in ("add", "sub"):
-            yield b, g if op == "add" else self.scaled(g, -1.0)
-            yield a, g
-        elif op == "neg":
+    def _pull_back(self, y: int, g: Term, moves: set[int]) -> Terms:
+        node = self.builder.nodes[y]
+        op, a, b = node[0], node[1], node[-1]
+        if op == "neg":
             yield a, self.scaled(g, -1.0)
         elif op == "sum":
             slope = self.apply("sum", self.builder.const(1.0), b)
@@ -166,8 +169,8 @@ class ChainRule:
         elif op == "pow" and b in self.builder.values:
             yield from self._power(a, self.builder.values[b], g)
         elif op == "where":
-            yield args[2], self._branch(g, args[0], False)
-            yield args[1], self._branch(g, args[0], True)
+            yield b, self._branch(g, a, False)
+            yield node[2], self._branch(g, a, True)
         elif op in ("min", "max"):
             low, high = (a, b) if op == "min" else (b, a)
             half, whole = self.builder.const(0.5), self.builder.const(1.0)
@@ -179,7 +182,7 @@ class ChainRule:
         elif op == "pow" and self.builder.values.get(a, 0.0) > 0:
             yield b, self.times(self.times(g, y), self.apply("log", a))
         elif op in SLOPES:
-            for operand, text in zip(args, self.slopes[op], strict=True):
+            for operand, text in zip(node[1:], self.slopes[op], strict=True):
                 if operand in moves:
                     (slope,) = self.builder.inline(rule(text, "aby"), (a, b, y))
                     kind, *parts = self.builder.nodes[slope]
@@ -224,7 +227,7 @@ class ChainRule:
             return self.apply("mul", inverse, capped)
         return self.apply("div", capped, self.apply("add", self.builder.const(1.0), capped))
 
-    def _quotient(self, y: int, a: int, b: int, g: Term, both: bool) -> Iterator[tuple[int, Term]]:
+    def _quotient(self, y: int, a: int, b: int, g: Term, both: bool) -> Terms:
         values = self.builder.values
         if values.get(a) == 0:
             return
@@ -241,7 +244,7 @@ class ChainRule:
             yield b, self.scaled(through, -1.0)
         yield a, share
 
-    def _power(self, base: int, exponent: float, g: Term) -> Iterator[tuple[int, Term]]:
+    def _power(self, base: int, exponent: float, g: Term) -> Terms:
         op, *args = self.builder.nodes[base]
         if exponent == 2 and op == "sqrt":  # A squared norm is smooth, though the norm is not.
             yield args[0], g
@@ -275,11 +278,11 @@ class ChainRule:
             return self.scaled(g, values[node])
         if g.node in self._sums:
             return self.summed(g._replace(node=node), self._sums[g.node])
-        op, *args = self.builder.nodes[node]
-        if op == "neg":
-            g, node = self.scaled(g, -1.0), args[0]
-        elif op == "mul" and args[0] in values and is_moderate(g.factor * values[args[0]]):
-            g, node = self.scaled(g, values[args[0]]), args[1]
+        parts = self.builder.nodes[node]
+        if parts[0] == "neg":
+            g, node = self.scaled(g, -1.0), parts[1]
+        elif parts[0] == "mul" and parts[1] in values and is_moderate(g.factor * values[parts[1]]):
+            g, node = self.scaled(g, values[parts[1]]), parts[2]
         if not is_moderate(g.factor):
             g = Term(1.0, self.value(g), g.guard)
         return Term(g.factor, node if g.node is None else self.apply("mul", g.node, node), g.guard)
@@ -290,7 +293,7 @@ class ChainRule:
             g = Term(g.factor, self.guarded(g._replace(factor=1.0)))
         if g.node is None or not g.factor:
             return self.scaled(g, float(rows))
-        return g._replace(node=self.builder.sum(g.node, rows))
+        return Term(g.factor, self.builder.sum(g.node, rows), g.guard)
 
     def over(self, g: Term, node: int) -> Term:
         if is_moderate(self.builder.values.get(node, 0.0)):
@@ -304,11 +307,14 @@ class ChainRule:
 
     def value(self, g: Term) -> int:
         """The node for `g`, leaving its guard aside."""
-        if g.node is None or not g.factor:
-            return self.builder.const(g.factor)
-        if abs(g.factor) == 1:
-            return g.node if g.factor == 1 else self.apply("neg", g.node)
-        return self.apply("mul", self.builder.const(g.factor), g.node)
+        return self._multiple(g.factor, g.node)
+
+    def _multiple(self, factor: float, node: int | None) -> int:
+        if node is None or not factor:
+            return self.builder.const(factor)
+        if abs(factor) == 1:
+            return node if factor == 1 else self.apply("neg", node)
+        return self.apply("mul", self.builder.const(factor), node)
 
     def guarded(self, g: Term) -> int:
         if g.guard is None or not g.factor:
@@ -329,6 +335,8 @@ class ChainRule:
             ]
         if len(terms) == 1:
             return terms[0]
+        if all(term.guard is None for term in terms):
+            return self._sum([term for term in reversed(terms) if term.factor])
         groups: dict[int | None, list[Term]] = {}
         for term in reversed(terms):
             if term.factor:
@@ -360,21 +368,21 @@ class ChainRule:
     def _sum(self, terms: list[Term]) -> Term:
         """The sum of terms under one guard."""
         factors: dict[int | None, float] = {}
-        for term in terms:
-            factors[term.node] = factors.get(term.node, 0.0) + term.factor
-        parts = [Term(factor, node) for node, factor in factors.items() if factor]
+        for factor, node, _ in terms:
+            factors[node] = factors.get(node, 0.0) + factor
+        parts = {node: factor for node, factor in factors.items() if factor}
         if not parts:
             return Term(0.0)
         # Starting from a term that needs no negation saves one.
-        first = next((g for g in parts if g.factor != -1 or g.node is None), parts[0])
-        parts.remove(first)
+        unsigned = (node for node in parts if parts[node] != -1 or node is None)
+        first = next(unsigned, next(iter(parts)))
+        lead, guard = parts.pop(first), terms[0].guard
         if not parts:
-            return first._replace(guard=terms[0].guard)
-        shared = None not in factors and all(abs(g.factor) == abs(first.factor) for g in parts)
-        common = first.factor if shared and is_moderate(first.factor) else 1.0
-        total = self.value(Term(first.factor / common, first.node))
-        for g in parts:
-            factor = g.factor / common
-            size = self.value(Term(abs(factor), g.node))
-            total = self.apply("sub" if factor < 0 else "add", total, size)
-        return Term(common, total, terms[0].guard)
+            return Term(lead, first, guard)
+        shared = None not in factors and {*map(abs, parts.values())} == {abs(lead)}
+        common = lead if shared and is_moderate(lead) else 1.0
+        total = self._multiple(lead / common, first)
+        for node, factor in parts.items():
+            size = self._multiple(abs(factor / common), node)
+            total = self.apply("sub" if factor / common < 0 else "add", total, size)
+        return Term(common, total, guard)

@@ -1,9 +1,10 @@
 """Reverse-mode derivatives, written into the graph that they are taken of."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 from thalweg._graph.chain_rule import EDGES, ChainRule, Term
-from thalweg._graph.graph import Builder, Graph, merged, operands
+from thalweg._graph.graph import Builder, Graph, finished, merged
 from thalweg._graph.lowering import rarely
 from thalweg._graph.seams import on_a_seam
 from thalweg._graph.ties import JUMPS, KINKS, Sides, entangled, slanted
@@ -13,7 +14,7 @@ _FEW_SUMS = 4
 
 
 def with_gradient(graph: Graph, order: Sequence[int], moving: int) -> Graph:
-    """The value of `graph`, then its partials along the first `moving` of the new inputs.
+    """A rough graph of the value of `graph`, then its partials along the first `moving` inputs.
 
     Input `i` of `graph` becomes input `order[i]`. At a tie, the gradient is the mean of those on
     two opposite sides.
@@ -50,7 +51,8 @@ def right_partial(chain: ChainRule, function: Graph, variable: int) -> Graph:
     builder, size, (value,) = chain.builder, function.inputs, function.outputs
     if ties := entangled(builder, _moves(builder, size)):
         value = Sides(chain, {variable: 1.0}, ties).copy(value, 1.0)
-    return merged(builder, size, [partials(chain, [(value, Term())], size)[variable]], chain.same)
+    slope = partials(chain, [(value, Term())], size)[variable]
+    return finished(merged(builder, size, [slope], chain.same))
 
 
 def gradient_of_a_piece(function: Graph, gradient: Graph) -> Graph:
@@ -71,7 +73,7 @@ def gradient_of_a_piece(function: Graph, gradient: Graph) -> Graph:
 def partials(chain: ChainRule, seeds: Sequence[tuple[int, Term]], moving: int) -> list[int]:
     """The partials along the first `moving` inputs of the seeds' sum, each weighted by its term."""
     moves, nodes = _moves(chain.builder, moving), chain.builder.nodes
-    sums = sum(nodes[position][0] == "sum" for position in moves)
+    sums = [nodes[position][0] for position in moves].count("sum")
     adjoints = _Adjoints(chain, moves, sums)
     for position, term in seeds:
         adjoints.terms.setdefault(position, []).append(term)
@@ -91,8 +93,8 @@ class _Adjoints:
     def take(self, position: int) -> Term:
         chain, terms = self._chain, self.terms.pop(position, [])
         if position in self._from_rows:
-            each = self._from_rows.pop(position).items()
-            terms += [chain.summed(chain.total(own), rows) for rows, own in each]
+            for rows, own in self._from_rows.pop(position).items():
+                terms.append(chain.summed(chain.total(own), rows))
         return chain.total(terms)
 
     def spread(self, order: list[int]) -> None:
@@ -110,6 +112,8 @@ class _Adjoints:
                     self._spread_alone(position, g, order)
                     continue
             for operand, term in chain.propagate(position, g, self._moves):
+                if operand not in self._moves:
+                    continue
                 if rows and not builder.rows(operand):
                     self._from_rows.setdefault(operand, {}).setdefault(rows, []).append(term)
                 else:
@@ -127,13 +131,13 @@ class _Adjoints:
 
 
 def _has(graph: Graph, operations: frozenset[str] | set[str]) -> bool:
-    return any(node[0] in operations for node in graph.nodes)
+    return not operations.isdisjoint(map(itemgetter(0), graph.nodes))
 
 
 def _moves(builder: Builder, moving: int) -> set[int]:
     """The first `moving` inputs, and the nodes that depend on them."""
     moves = set(range(moving))
     for position, node in enumerate(builder.nodes):
-        if not moves.isdisjoint(operands(node)):
+        if len(node) > 1 and node[0] != "input" and not moves.isdisjoint(node):
             moves.add(position)
     return moves

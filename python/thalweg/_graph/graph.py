@@ -11,7 +11,8 @@ operation on it. `("sum", term, rows)` adds up a term over so many rows, and is 
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from itertools import count
+from typing import Any, NamedTuple, Self, TypeVar
 
 from thalweg._tape.data import Column, Data
 from thalweg._tape.elementary import ELEMENTARY
@@ -41,7 +42,10 @@ _FOLDS: dict[str, Callable[..., float]] = {
 
 
 class Graph(NamedTuple):
-    """A finished graph. Equal expressions give equal graphs, in whatever order they were built."""
+    """Equal expressions give equal graphs, in whatever order they were built.
+
+    That is so once they are `finished`, as any graph is that is not called rough.
+    """
 
     inputs: int
     nodes: tuple[Node, ...]
@@ -76,17 +80,16 @@ class Builder:
         #: The value of each constant node.
         self.values: dict[int, float] = {}
         self.positions: dict[Node, int] = {}
+        self._constants: dict[float, int] = {}
         self._rows: list[int] = []
 
     @classmethod
-    def resuming(cls, graph: Graph) -> "Builder":
+    def resuming(cls, graph: Graph) -> Self:
         """A builder that holds the nodes of `graph` where they are."""
-        self = cls()
-        self.nodes += graph.nodes
-        for position, node in enumerate(graph.nodes):
-            self.positions[node] = position
-            if node[0] == "const":
-                self.values[position] = float.fromhex(node[1])
+        self, nodes = cls(), graph.nodes
+        self.nodes += nodes
+        self.positions.update(zip(nodes, count()))
+        self.values = {at: float.fromhex(n[1]) for at, n in enumerate(nodes) if n[0] == "const"}
         return self
 
     def add(self, node: Node) -> int:
@@ -97,8 +100,10 @@ class Builder:
         return position
 
     def const(self, value: float) -> int:
-        position = self.add(("const", value.hex()))
-        self.values[position] = value
+        # As keys, 0.0 and -0.0 are one.
+        if not value or (position := self._constants.get(value)) is None:
+            position = self._constants[value] = self.add(("const", value.hex()))
+            self.values[position] = value
         return position
 
     def apply(self, op: str, *args: int) -> int:
@@ -133,7 +138,9 @@ class Builder:
         new = list(inputs)
         place = new.__getitem__
         for node in graph.nodes[graph.inputs :]:
-            if node[0] == "const":
+            if len(node) == 3:
+                new.append(self.apply(node[0], new[node[1]], new[node[2]]))
+            elif node[0] == "const":
                 new.append(self.const(float.fromhex(node[1])))
             else:
                 new.append(self.apply(node[0], *map(place, node[1:])))
@@ -141,29 +148,58 @@ class Builder:
 
     def finish(self, inputs: Sequence[int], outputs: Sequence[int]) -> Graph:
         """The graph from the nodes `inputs` to the nodes `outputs`, in depth-first order."""
-        new = {position: number for number, position in enumerate(inputs)}
-        nodes: list[Node] = [("input", number) for number in range(len(inputs))]
-        stack, place = list(reversed(outputs)), new.__getitem__
-        while stack:
-            position = stack.pop()
-            if position < 0:
-                node = self.nodes[~position]
-                new[~position] = len(nodes)
-                nodes.append((node[0], *map(place, node[1:])))
-            elif position not in new:
-                if position in self.values:
-                    new[position] = len(nodes)
-                    nodes.append(self.nodes[position])
+        return _extract(self.nodes, inputs, outputs)
+
+
+def depth_first(nodes: Sequence[Node], outputs: Sequence[int], known: list[bool]) -> list[int]:
+    """The nodes that `outputs` need, each after its operands. It skips and marks those `known`."""
+    order, stack = [], list(reversed(outputs))
+    while stack:
+        if (position := stack.pop()) < 0:
+            order.append(~position)
+        elif not known[position]:
+            known[position], node = True, nodes[position]
+            if len(node) == 3:
+                if known[node[1]] and known[node[2]]:
+                    order.append(position)
                 else:
-                    stack.append(~position)
-                    stack += self.nodes[position][:0:-1]
-        return Graph(len(inputs), tuple(nodes), tuple(map(place, outputs)))
+                    stack += ~position, node[2], node[1]
+            elif node[0] == "const":
+                order.append(position)
+            else:
+                stack += ~position, *node[:0:-1]
+    return order
+
+
+def marks(size: int, positions: Iterable[int]) -> list[bool]:
+    marked = [False] * size
+    for position in positions:
+        marked[position] = True
+    return marked
+
+
+def _extract(old: Sequence[Node], inputs: Sequence[int], outputs: Sequence[int]) -> Graph:
+    new = dict(zip(inputs, count()))
+    nodes: list[Node] = [("input", number) for number in range(len(inputs))]
+    for position in depth_first(old, outputs, marks(len(old), inputs)):
+        new[position], node = len(nodes), old[position]
+        if len(node) == 3:
+            node = node[0], new[node[1]], new[node[2]]
+        elif node[0] != "const":
+            node = node[0], *map(new.__getitem__, node[1:])
+        nodes.append(node)
+    return Graph(len(inputs), tuple(nodes), tuple(map(new.__getitem__, outputs)))
+
+
+def finished(rough: Graph) -> Graph:
+    """The nodes that a rough graph needs, in depth-first order."""
+    return _extract(rough.nodes, range(rough.inputs), rough.outputs)
 
 
 def merged(builder: Builder, inputs: int, outputs: Sequence[int], same: Mapping[int, int]) -> Graph:
-    """The finished graph of `builder`, with some nodes replaced by the `same` earlier ones."""
+    """The rough graph of `builder`, with some nodes replaced by the `same` earlier ones."""
     if not same:
-        return builder.finish(range(inputs), outputs)
+        return Graph(inputs, tuple(builder.nodes), tuple(outputs))
     result, new = Builder(inputs), list(range(inputs))
     for position, (op, *old) in enumerate(builder.nodes[inputs:], inputs):
         if position in same:
@@ -172,7 +208,7 @@ def merged(builder: Builder, inputs: int, outputs: Sequence[int], same: Mapping[
             new.append(result.const(builder.values[position]))
         else:
             new.append(result.apply(op, *[new[arg] for arg in old]))
-    return result.finish(range(inputs), [new[output] for output in outputs])
+    return Graph(inputs, tuple(result.nodes), tuple([new[output] for output in outputs]))
 
 
 def to_json(graph: Graph) -> dict[str, Any]:
@@ -187,8 +223,8 @@ def to_json(graph: Graph) -> dict[str, Any]:
 def from_json(data: Any, inputs: int, outputs: int) -> Graph:
     """Read and check what `to_json` wrote for a graph of a known shape."""
     match data:
-        case {"inputs": int(count), "nodes": list(rows), "outputs": list(results)} if (
-            count == inputs and len(results) == outputs
+        case {"inputs": int(size), "nodes": list(rows), "outputs": list(results)} if (
+            size == inputs and len(results) == outputs
         ):
             nodes: list[Node] = [("input", number) for number in range(inputs)]
             for row in rows:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import chain
+from operator import itemgetter, not_
 from typing import NamedTuple
 
-from thalweg._graph.graph import Builder, Graph, Node, operands
+from thalweg._graph.graph import Builder, Node, depth_first
 from thalweg._tape.data import Column, Data
 
 #: About the memory that a node takes.
@@ -12,12 +14,12 @@ NODE_BYTES = 100
 
 
 def has_sums(nodes: Iterable[Node]) -> bool:
-    return any(node[0] == "sum" for node in nodes)
+    return "sum" in map(itemgetter(0), nodes)
 
 
 def tables(nodes: Iterable[Node]) -> list[Data]:
     """The data that the nodes read, each once."""
-    return list(dict.fromkeys(node[0].data for node in nodes if len(node) == 1))
+    return list(dict.fromkeys([node[0].data for node in nodes if len(node) == 1]))
 
 
 def data_bytes(nodes: Iterable[Node]) -> int:
@@ -50,51 +52,52 @@ def any_of(builder: Builder, conditions: Iterable[int]) -> int:
     )
 
 
-class Body(NamedTuple):
-    """What is done for each row. The graph reads every column of the tables, then the operands."""
+def in_rows(nodes: Sequence[Node], order: Iterable[int]) -> tuple[list[bool], list[list[int]]]:
+    """Which of the nodes in `order` differ from row to row, and the others in groups.
 
-    graph: Graph
+    Each group comes after those that it needs. It has no sum, or else only sums that one pass over
+    the rows can find together.
+    """
+    varies, depths = [False] * len(nodes), [0] * len(nodes)
+    groups: dict[tuple[int, int], list[int]] = {}
+    for position in order:
+        if len(node := nodes[position]) == 1:
+            varies[position] = True
+        elif node[0] == "sum":
+            depths[position] = depth = depths[node[1]] + 1
+            groups.setdefault((depth, -rows_of(nodes, position)), []).append(position)
+        elif node[0] != "const":
+            a, b, c = node[1], node[len(node) // 2], node[-1]  # There are at most three operands.
+            depth = depths[a] if depths[a] > depths[c] else depths[c]  # Far quicker than `max`.
+            depths[position] = depth = depths[b] if depths[b] > depth else depth
+            if varies[a] or varies[b] or varies[c]:
+                varies[position] = True
+            else:
+                groups.setdefault((depth, 0), []).append(position)
+    return varies, [group for _, group in sorted(groups.items())]
+
+
+def rows_of(nodes: Sequence[Node], total: int) -> int:
+    """The number of terms in a sum."""
+    return int(float.fromhex(nodes[nodes[total][2]][1]))
+
+
+class Body(NamedTuple):
+    """What is done for each row."""
+
+    order: list[int]
     tables: list[Data]
-    #: The nodes that it reads, which are the same for all rows.
+    #: The other nodes that it reads, which are the same for all rows but are not constants.
     operands: list[int]
 
 
-def body(builder: Builder, terms: Sequence[int]) -> Body:
-    seen, stack = set(terms), list(terms)
-    while stack:
-        if builder.rows(position := stack.pop()):
-            for operand in builder.nodes[position][1:]:
-                if operand not in seen:
-                    seen.add(operand)
-                    stack.append(operand)
-    order = sorted(seen)
-    read = tables(builder.nodes[position] for position in order)
-    fixed = [at for at in order if not builder.rows(at) and at not in builder.values]
-    cells = [column for table in read for column in columns(builder, table)]
-    return Body(builder.finish(cells + fixed, terms), read, fixed)
+def body(nodes: Sequence[Node], terms: Sequence[int], varies: Iterable[object]) -> Body:
+    order = depth_first(nodes, terms, list(map(not_, varies)))
+    own = [nodes[position] for position in order]
+    read = set(chain(terms, *own)).difference(order)
+    fixed = [at for at in read if type(at) is int and nodes[at][0] != "const"]
+    return Body(order, tables(own), sorted(fixed))
 
 
 def columns(builder: Builder, data: Data) -> list[int]:
     return [builder.add((Column(data, number),)) for number in range(data.shape[1])]
-
-
-def passes(builder: Builder) -> list[int | list[int]]:
-    """The nodes that are the same for all rows, each after those that it needs.
-
-    A list holds sums that one pass over the rows can find together.
-    """
-    depths: list[int] = []
-    steps: dict[tuple[int, int], list[int]] = {}
-    for position, node in enumerate(builder.nodes):
-        rows = int(builder.values[node[2]]) if node[0] == "sum" else 0
-        depth = 0
-        for operand in operands(node):
-            if depths[operand] > depth:  # Several times as fast as `max`.
-                depth = depths[operand]
-        depths.append(depth + (rows > 0))
-        if not builder.rows(position):
-            steps.setdefault((depths[-1], -rows), []).append(position)
-    order: list[int | list[int]] = []
-    for (_, rows), positions in sorted(steps.items()):
-        order += [positions] if rows else positions
-    return order

@@ -12,12 +12,12 @@ from itertools import accumulate, pairwise
 from thalweg._base.cached import cached_property
 from thalweg._function import Objective
 from thalweg._graph.graph import Graph, inputs_read
-from thalweg._graph.lowering import lower
+from thalweg._graph.lowering import lower_part
 from thalweg._recurrence import gauges, noise
 from thalweg._recurrence.draft import Draft, Source
 from thalweg._recurrence.recurrence import SMALL_STEP, UNTIL, Outputs, Recurrence, Roles
 from thalweg._recurrence.scheme import ENDLESS, Scheme, Signal
-from thalweg._tape.assembler import Word
+from thalweg._tape.assembler import Assembler, Word
 
 
 def build(scheme: Scheme, f: Objective | None, steps_differ: bool) -> Recurrence:
@@ -26,9 +26,13 @@ def build(scheme: Scheme, f: Objective | None, steps_differ: bool) -> Recurrence
 
 class _Building:
     def __init__(self, scheme: Scheme, f: Objective | None, steps_differ: bool) -> None:
-        self.scheme, self.f, self.draft = scheme, f, (draft := Draft())
-        size = len(scheme.variables)
-        self.x = draft.inputs(draft.position, _all("start"), size)
+        # The objective at the present point is most of a descent, so the draft starts as that.
+        draft = Draft.resuming(f.rough) if f else Draft()
+        self.scheme, self.f, self.draft, size = scheme, f, draft, len(scheme.variables)
+        self.x = draft.inputs(draft.position, _all("start"), size, range(size) if f else ())
+        #: The objective's own input for each of its parameters, and its outputs for some inputs.
+        self.own = {name: at for at, name in enumerate(f.parameters if f else (), size)}
+        self.copies = {tuple(range(f.rough.inputs)): list(f.rough.outputs)} if f else {}
         self.memory = [draft.input(draft.memory, first) for first in scheme.memory]
         self.tol = draft.input(draft.fixed, _all("tol"))
         self.start = draft.inputs(draft.fixed, _all("start"), size)
@@ -63,14 +67,16 @@ class _Building:
 
     def _add_signal(self, group: str, number: int, signal: Signal) -> None:
         draft = self.draft
+        is_own = group == "parameters" and all(name in self.own for name in signal.entries)
+        own = [self.own[name] for name in signal.entries] if is_own else []
         if signal.kind == "number":
-            now = last = [draft.input(draft.fixed, _one(group, number))]
+            now = last = draft.inputs(draft.fixed, _one(group, number), 1, own)
         elif signal.kind == "count":
             now, last = [self._iteration], [self.count]
         elif signal.kind == "rows":
             data_set = draft.input(draft.fixed, _one("data_sets", len(self.tables)))
             self.tables.append([signal.size, self._place(signal.rows), data_set])
-            now = last = draft.inputs(draft.streamed, None, signal.size)
+            now = last = draft.inputs(draft.streamed, None, signal.size, own)
         else:
             label = signal.name if group == "parameters" else f"rule.{signal.name}"
             draw = partial(_draw, signal, label, self.count, self.seed)
@@ -95,9 +101,10 @@ class _Building:
     def _objective(self, x: Sequence[int], parameters: dict[str, int]) -> list[int]:
         draft = self.draft
         if self.f:
-            return draft.inline(
-                self.f.graph, [*x, *(parameters[name] for name in self.f.parameters)]
-            )
+            inputs = (*x, *(parameters[name] for name in self.f.parameters))
+            if inputs not in self.copies:
+                self.copies[inputs] = draft.inline(self.f.rough, inputs)
+            return self.copies[inputs]
         assert self.scheme.update
         image = draft.inline(self.scheme.update, [*x, *parameters.values()])
         size = draft.fold("max", [draft.apply("abs", part) for part in x])
@@ -287,12 +294,11 @@ class _Building:
             [draft.first.get(slot, slot) for slot in state if draft.first],
             fields and [*fields, *self.readings.values()],
         ]
-        graph = draft.finish(inputs + draft.supplied, [node for group in groups for node in group])
-
-        def supply(words: list[Word]) -> list[Word]:
-            return [word for each in draft.suppliers for word in each(lambda node: words[at[node]])]
-
-        tape = lower(graph, len(draft.supplied), supply)
+        assembler = Assembler(len(inputs))
+        words = dict(zip(inputs, assembler.inputs, strict=True))
+        supplied = [word for supplier in draft.suppliers for word in supplier(words.__getitem__)]
+        words.update(zip(draft.supplied, supplied, strict=True))
+        tape = lower_part(draft.nodes, assembler, words, [n for group in groups for n in group])
         edges = pairwise([0, *accumulate(map(len, groups))])
         endless = isinstance(scheme.schedule, Graph) or any(
             s.kind in ENDLESS for s in scheme.signals

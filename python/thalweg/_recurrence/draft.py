@@ -29,9 +29,14 @@ class Draft(Builder):
         self.next: dict[int, int] = {}
         self.first: dict[int, int] = {}
 
-    def inputs(self, group: list[int], source: Source | None, count: int = 1) -> list[int]:
-        """New inputs in one of the groups. A source that is not a constant fills them all."""
-        nodes = [self.add(("input", len(self.nodes))) for _ in range(count)]
+    def inputs(
+        self, group: list[int], source: Source | None, count: int = 1, own: Sequence[int] = ()
+    ) -> list[int]:
+        """Inputs for one of the groups. A source that is not a constant fills them all.
+
+        They are new, unless they are the `own` inputs of the graph that the draft resumes.
+        """
+        nodes = list(own) or [self.add(("input", len(self.nodes))) for _ in range(count)]
         group += nodes
         groups = self.position, self.memory, self.watchers, self.fixed
         for each, sources in zip(groups, self.sources, strict=True):

@@ -34,14 +34,11 @@ _UNDERFLOW = 2.0**-126
 _LANES = 32
 #: Compiling a graph takes about as long as so many passes over it with NumPy.
 _PASSES = 3
-#: For each node, NumPy takes about as long over so many cells of data as compiling does.
-_CELLS = 4096
 _UNROUNDED = {*CONDITIONS, "neg", "abs", "sign", "floor", "min", "max", "where"}
+_ARITHMETIC = {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide}
 #: The operations that NumPy does not have under the same name.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "div": np.divide,
+    **_ARITHMETIC,
     "neg": np.negative,
     "min": np.minimum,
     "max": np.maximum,
@@ -57,35 +54,33 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tanh_slope": lambda a: 1 / np.cosh(a) ** 2,
     "erf": np.vectorize(math.erf),
     "log_expit": lambda a: -np.logaddexp(0, -a),
-    "sum": lambda a, rows: np.sum(a * np.ones(int(rows)), axis=-1, keepdims=True),
     "xlogy": lambda a, b: np.where(a == 0, 0.0, a * np.log(b)),
 }
 
 
 class LazyProgram:
-    """Evaluates a graph with NumPy, until that has cost as much as compiling it would."""
+    """Evaluates a graph with NumPy, until that has cost as much as compiling it would.
+
+    A loop over data is compiled at once, since NumPy is slower at it even the first time.
+    """
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self._passes = graph, 0
+        self.graph, self._passes, self._has_loops = graph, 0, loops.has_sums(graph.nodes)
 
     @cached_property
     def compiled(self) -> Any:
         self._passes = _PASSES
         return compile_program(lower(self.graph))
 
-    @cached_property
-    def _rows(self) -> int:
-        return max((len(table.array) for table in loops.tables(self.graph.nodes)), default=0)
-
     def __call__(self, points: list[list[float]], python: bool = False) -> list[list[float]]:
-        """The outputs at each point. For `python`, only long data are left to the core."""
-        if (python or self._passes < _PASSES) and self._rows * len(points) <= _CELLS:
-            self._passes += 1
-            with np.errstate(all="ignore"):
-                return _evaluate(self.graph, np.array(points)).tolist()  # type: ignore[no-any-return]
-        if self._rows:  # Each pass over the data then serves all the points.
+        """The outputs at each point. With `python`, only loops are left to the core."""
+        if self._has_loops:  # Each pass over the data serves all the points.
             return self.compiled.evaluate_rows(np.array(points)).tolist()  # type: ignore[no-any-return]
-        return list(map(self.compiled.call, points))
+        if self._passes >= _PASSES and not python:
+            return list(map(self.compiled.call, points))
+        self._passes += 1
+        with np.errstate(all="ignore"):
+            return _evaluate(self.graph, np.array(points)).tolist()  # type: ignore[no-any-return]
 
 
 def spread(count: int) -> list[int]:
@@ -167,15 +162,17 @@ def _cause(graph: Graph, point: list[float], plain: Floats, traced: Floats) -> s
 def _evaluate(graph: Graph, points: Floats, *, shake: bool = False) -> Floats:
     """The outputs at each row of `points`. To `shake` is to add noise wherever rounding occurs."""
     if shake:
-        some = np.arange(len(points))[:, None] % 2 == 0
+        some = np.arange(len(points)) % 2 == 0
         noise = 1 + _NOISE * np.random.default_rng(0).uniform(-1, 1, (1009, len(points)))
         points = points * noise[-1 - np.arange(graph.inputs) % len(noise)].T
-    # The points run down each array, and the rows of any data across.
-    values: list[Any] = list(points.T[:, :, None].copy())
+    values: list[Any] = list(points.T.copy())
     for node in graph.nodes[graph.inputs :]:
         op = node[0]
-        if op == "const" or len(node) == 1:
-            values.append(float.fromhex(node[1]) if op == "const" else op.data.array[:, op.number])
+        if op in _ARITHMETIC and not shake:  # Most nodes, by the shortest way.
+            values.append(_ARITHMETIC[op](values[node[1]], values[node[2]]))
+            continue
+        if op == "const":
+            values.append(np.array(float.fromhex(node[1])))
             continue
         args = [values[arg] for arg in node[1:]]
         if shake and op in ("eq", "ne"):  # Noise alone would never make two numbers equal.
@@ -187,10 +184,10 @@ def _evaluate(graph: Graph, points: Floats, *, shake: bool = False) -> Floats:
         elif shake and op not in _UNROUNDED:
             if op == "pow" and np.isnan(value).any():  # Python goes on with a complex number.
                 return np.full((len(points), len(graph.outputs)), np.nan)
-            value = value * noise[len(values) % len(noise), :, None]
+            value = value * noise[len(values) % len(noise)]
             value = np.where(some & (abs(value) < _UNDERFLOW), 0.0, value)
         values.append(value)
     result = np.empty((len(points), len(graph.outputs)))
     for column, output in enumerate(graph.outputs):
-        result[:, column, None] = values[output]
+        result[:, column] = values[output]
     return result

@@ -13,6 +13,7 @@ from thalweg._graph.vocabulary import operation
 from thalweg._sources.symbols import NEEDS_NUMBER, Symbol, Trace, find_trace, refuse_masked
 
 _PRODUCTS = (np.dot, np.vdot, np.inner, np.tensordot, np.einsum, np.convolve, np.correlate)
+_OPERATORS: dict[np.ufunc, Any] = {np.divide: Symbol.__truediv__, np.power: Symbol.__pow__}
 
 
 class Vector(np.ndarray[Any, np.dtype[np.object_]]):
@@ -126,6 +127,8 @@ def _check_ufunc(
 
 
 def _element(trace: Trace, ufunc: np.ufunc, *args: Any) -> Any:
+    if ufunc in _OPERATORS and type(args[0]) is Symbol and type(args[1]) in (Symbol, float, int):
+        return _OPERATORS[ufunc](*args)  # The short way to the same node.
     if Symbol in map(type, args):
         return trace.call(ufunc.__name__, *args)
     return ufunc(*args).item()

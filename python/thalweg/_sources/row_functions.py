@@ -217,7 +217,9 @@ def _some_rows(trace: RowTrace, a: Rows, chosen: Any) -> Any:
         return a
     if not (count := len(np.broadcast_to(False, a.count)[chosen])):
         return NotImplemented
-    graph, tables, operands = loops.body(trace, [trace.position(cell) for cell in a.cells.flat])
+    terms = [trace.position(cell) for cell in a.cells.flat]
+    _, tables, operands = loops.body(trace.nodes, terms, map(trace.rows, range(len(trace.nodes))))
+    graph = trace.finish([at for t in tables for at in loops.columns(trace, t)] + operands, terms)
     columns = [at for data in tables for at in loops.columns(trace, Data.of(data.array[chosen]))]
     cells = vector([trace.symbol(at) for at in trace.inline(graph, columns + operands)])
     cells.flags.writeable = False

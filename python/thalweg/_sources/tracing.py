@@ -221,7 +221,7 @@ def record(f: Any, arguments: Layout, outputs: int = 1, role: str = "the functio
     key = pure, outputs, arguments.inputs, *arguments.positional, tuple(arguments.keywords.items())
     if not (known := _PURE_TRACES.get(key)):
         trace, found, *_ = _record_with_loops(f, arguments, outputs, role)
-        known = _PURE_TRACES.put(key, (trace, found), len(trace.nodes))
+        known = _PURE_TRACES.put(key, (trace, found), loops.size(trace.nodes))
     return Recording(*known, f, arguments, role)
 
 

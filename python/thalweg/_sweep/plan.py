@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -165,7 +164,7 @@ class Plan:
 
     def _with_axes(self, change: Callable[[Axis], Any]) -> Problem:
         """A copy of the problem, with `change` made to each axis."""
-        problem = type(self.problem)(*_getter(type(self.problem))(self.problem))
+        problem = type(self.problem)(*_values(self.problem))
         for name in self._swept:
             setattr(problem, name, _each_axis(getattr(problem, name), change))
         return problem
@@ -262,10 +261,8 @@ def _axes(argument: str, path: Path, value: Any) -> Iterator[tuple[str, Path, Ax
             yield from _axes(argument, (*path, index), item)
 
 
-@cache
-def _getter(kind: type[Problem]) -> Callable[[Problem], tuple[Any, ...]]:
-    """Gives the values of a problem, in order."""
-    return attrgetter(*kind.names())
+def _values(problem: Problem) -> tuple[Any, ...]:
+    return attrgetter(*problem.names())(problem)  # type: ignore[no-any-return]
 
 
 def _each_axis(value: Any, change: Callable[[Axis], Any]) -> Any:
@@ -284,6 +281,6 @@ def _changed(problem: Problem, change: _Change) -> Problem:
 
     values = [
         visit(name, (), value) if type(value) in _CHANGED else value
-        for name, value in zip(problem.names(), _getter(type(problem))(problem), strict=True)
+        for name, value in zip(problem.names(), _values(problem), strict=True)
     ]
     return type(problem)(*values)

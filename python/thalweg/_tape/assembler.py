@@ -10,6 +10,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -28,17 +29,19 @@ from thalweg._tape.tape import Loop, Op, Tape
 
 #: For each operation, which columns of its row hold the numbers of values.
 _IS_VALUE = np.array([[1 <= column <= count for column in range(4)] for count in VALUE_OPERANDS])
-_WORD, _ROW = struct.Struct("<Q"), struct.Struct("<4i")
+_WORD = struct.Struct("<Q")
 # Comparisons are not folded, because a constant is no mask.
 _FOLDED = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.SQRT, Op.FLOOR, Op.AND, Op.XOR})
 
 
 def _method(op: Op, *, swap: bool = False) -> Callable[[Word, Operand], Word]:
     def method(self: Word, other: Operand) -> Word:
-        a, b = (self.tape.word(other), self) if swap else (self, self.tape.word(other))
+        tape = self.tape
+        word = other if type(other) is Word else tape.word(other)
+        a, b = (word, self) if swap else (self, word)
         if a.number < 0 and b.number < 0:
-            return self.tape.emit(op, a, b)
-        return self.tape.row(op, a.number, b.number)
+            return tape.emit(op, a, b)
+        return Word(tape, tape.place((op, a.number, b.number, 0)))
 
     return method
 
@@ -111,6 +114,7 @@ class Assembler:
         self.inputs = [Word(self, number) for number in range(inputs)]
         self._size = inputs
         self._constants: dict[int, Word] = {}
+        self._in_order: list[Word] = []
         self._rows: dict[tuple[int, int, int, int], int] = {}
         #: For each routine, the number of the first row of each call, by its arguments.
         self._calls: dict[routine, dict[tuple[int, ...], int]] = {}
@@ -122,12 +126,21 @@ class Assembler:
         bits = operand & ONES if isinstance(operand, int) else to_bits(operand)
         if bits not in self._constants:
             self._constants[bits] = Word(self, ~len(self._constants), bits)
+            self._in_order.append(self._constants[bits])
         return self._constants[bits]
 
+    def numbered(self, number: int) -> Word:
+        return self._in_order[~number] if number < 0 else Word(self, number)
+
     def row(self, op: Op, a: int, b: int = 0, c: int = 0) -> Word:
-        number = self._rows.setdefault((op, a, b, c), self._size)
-        self._size += number == self._size
-        return Word(self, number)
+        return Word(self, self.place((op, a, b, c)))
+
+    def place(self, row: tuple[int, int, int, int]) -> int:
+        """The number of a row."""
+        number = self._rows.setdefault(row, self._size)
+        if number == self._size:
+            self._size += 1
+        return number
 
     def emit(self, op: Op, *operands: Operand) -> Word:
         numbers = [x.number if type(x) is Word else self.word(x).number for x in operands]
@@ -146,13 +159,14 @@ class Assembler:
         offset = first - tape.inputs - len(tape.constants) // 8
         return [Word(self, offset + output) for output in tape.outputs]
 
-    def loop(self, loop: Loop, operands: Sequence[Word]) -> list[Word]:
-        packed = self.word(0.0)
+    def loop(self, loop: Loop, operands: Sequence[int]) -> list[int]:
+        """The numbers of the loop's sums, given those of its operands."""
+        packed, pack, total = self.word(0.0).number, Op.PACK.value, Op.TOTAL.value
         for operand in operands:
-            packed = self.row(Op.PACK, packed.number, operand.number)
-        sums = self.row(Op.LOOP, packed.number, len(self._loops))
+            packed = self.place((pack, packed, operand, 0))
+        sums = self.place((Op.LOOP, packed, len(self._loops), 0))
         self._loops.append(loop)
-        return [self.row(Op.TOTAL, sums.number, at) for at in range(len(loop.body.outputs))]
+        return [self.place((total, sums, at, 0)) for at in range(len(loop.body.outputs))]
 
     def finish(self, outputs: Sequence[Word]) -> Tape:
         inputs = len(self.inputs)
@@ -166,31 +180,27 @@ class Assembler:
             for callee in self._calls
         }
         count = len(self._constants)
+        # The constants go between the inputs and the rows. Their own numbers count from the end.
+        final = np.arange(self._size + count, dtype="<i4")
+        final[inputs:] += count
+        final[self._size :] = np.arange(inputs, inputs + count)[::-1]
 
-        def final(number: int) -> int:
-            """The constants go between the inputs and the rows."""
-            return inputs + ~number if number < 0 else number + count * (number >= inputs)
-
-        code = bytearray(_ROW.size * (self._size - inputs))
-        for (op, a, b, c), number in self._rows.items():
-            values = VALUE_OPERANDS[op]
-            b, c = final(b) if values > 1 else b, final(c) if values > 2 else c
-            _ROW.pack_into(code, _ROW.size * (number - inputs), op, final(a), b, c)
+        code = np.empty((self._size - inputs, 4), "<i4")
+        rows = np.fromiter(chain.from_iterable(self._rows), "<i4").reshape(-1, 4)
+        is_value, places = _IS_VALUE[rows[:, 0]], np.fromiter(self._rows.values(), np.intp)
+        code[places - inputs] = np.where(is_value, final[rows * is_value], rows)
         for callee, calls in self._calls.items():
             rows = np.frombuffer(callee.tape.code, "<i4").reshape(-1, 4)
             places = np.add.outer(list(calls.values()), np.arange(len(rows)))
-            own = [*map(final, owned[callee])]
-            given = [[*map(final, args), *own] for args in calls]
             # One line for each call: the numbers here of the routine's own values.
-            numbers = np.hstack([given, places + count], dtype="<i4")
+            numbers = final[np.hstack([[[*args, *owned[callee]] for args in calls], places])]
             is_value = _IS_VALUE[rows[:, 0]]
-            copies = np.where(is_value, numbers[:, rows * is_value], rows)
-            np.frombuffer(code, "<i4").reshape(-1, 4)[places - inputs] = copies
+            code[places - inputs] = np.where(is_value, numbers[:, rows * is_value], rows)
         return Tape(
             inputs,
             struct.pack(f"<{count}Q", *self._constants),
-            bytes(code),
-            tuple([final(output.number) for output in outputs]),
+            code.tobytes(),
+            tuple(final.take([output.number for output in outputs]).tolist()),
             tuple(self._loops),
         )
 
