@@ -61,13 +61,13 @@ def test_descent_on_random_polynomials(seed, variables, tol):
 
 def random_extras(rng, names, descends):
     """Parameters `a` and `b`, stops and measures, each there or not."""
-    x, y = names[0], names[-1]
+    x, y, rows = names[0], names[-1], rng.integers(1, 5)
     signals = [
         lambda: rng.normal(),
         lambda: rng.normal(),
         lambda: tw.over(rng.normal(size=2)),
-        lambda: tw.streams.rows(rng.normal(size=rng.integers(1, 5)).round(1)),
-        lambda: tw.streams.rows(tw.over(rng.normal(size=(2, 3)))),
+        lambda: tw.streams.rows(rng.normal(size=rows).round(1)),
+        lambda: tw.streams.rows(tw.over(rng.normal(size=(2, rows)))),
         lambda: rng.choice([tw.streams.count, tw.streams.normal, tw.streams.uniform])(),
     ]
     quantities = [x, f"{x}*{y} + a", f"sin({y}) - b", *["value", "gradient_norm"] * descends]

@@ -1,9 +1,12 @@
 """Streams: rows in a circle, the count, and noise."""
 
+import pickle
+
 import numpy as np
 import pytest
 import thalweg as tw
 from mpmath import mp
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
 from support import assert_same_bits, unwarned
 from thalweg import Status, measures, streams
@@ -75,8 +78,8 @@ def test_mini_batches_and_their_history(library):
 def test_verdicts_go_by_whole_turns(library):
     def descend(targets, step, **options):
         with unwarned():
-            rows = {"a": streams.rows(targets), "b": streams.rows([0, 0, 0])}
-            return library.descend("(x - a)^2 + b", 0, step, parameters=rows, **options)
+            options |= {"parameters": {"a": streams.rows(targets)}, "schedule": [1, 1, 1]}
+            return library.descend("(x - a)^2", 0, step, **options)
 
     for targets in ([0, 4], [3, 3]):  # The first row alone would end it at once.
         run = descend(targets, 0.1)
@@ -84,6 +87,41 @@ def test_verdicts_go_by_whole_turns(library):
         assert run.x == pytest.approx(3 if targets[0] else 0.8 / 0.36)
     assert descend([0, 4], 1e-15).status == Status.STALLED
     assert descend([0, 4], 2, max_iterations=300).status == Status.DIVERGED
+
+
+@pytest.mark.parametrize("library", [tw, tw.reference])
+def test_rows_that_would_drift_apart_are_refused(library):
+    def fit(x, y):
+        rows = {"x": streams.rows(x), "y": streams.rows(y)}
+        return library.descend("(w*x - y)^2", 0, 0.1, parameters=rows, max_iterations=500).x
+
+    with pytest.raises(ValueError, match="'x' has 3 and 'y' has 2"):
+        fit([1, 2, 1], [2, 4])
+    assert [fit([1, 2, 1], [2, 4, 2]), fit([1, 1, 1], [2])] == pytest.approx([2, 2])
+
+
+@pytest.mark.parametrize("hop", [1, -3])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_delay_line_travels_as_its_signal(hop, order, tmp_path):
+    signals = np.random.default_rng(0).integers(-3, 4, (2, 2_000))
+    taps = sliding_window_view(signals, 32, axis=1)[:, ::hop, ::order]
+
+    def lms(w, x):
+        return w + 0.001 * (x[5] - w @ x) * x
+
+    def sweep(rows, **options):
+        options |= {"parameters": {"x": streams.rows(tw.over(rows))}, "max_iterations": 2_500}
+        return tw.sweep(tw.iterate, lms, np.zeros(32), **options)
+
+    whole, grid = sweep(taps.copy()), sweep(taps, store=tmp_path)
+    assert whole.x[:, 5] == pytest.approx(1, abs=1e-3)
+    assert np.array_equal(grid.x, whole.x)
+    assert np.array_equal(tw.load(tmp_path).replay(1).x, whole.x[1])
+    assert len(pickle.dumps(sweep(taps))) < 8 * taps.size / 4
+    for library in (tw, tw.reference):
+        rows = {"x": streams.rows(taps[0])}
+        run = library.iterate(lms, np.zeros(32), parameters=rows, max_iterations=2_500)
+        assert np.array_equal(run.x, whole.x[0])
 
 
 def test_a_formula_names_the_entries_of_a_row():

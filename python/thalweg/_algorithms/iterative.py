@@ -112,7 +112,8 @@ class Iterative(Problem):
     ) -> Fields:
         recurrence = self.recurrence()
         inputs = self.inputs(recurrence)
-        return recurrence.core.run(inputs, self.stacks(), budgets, target, recording)  # type: ignore[no-any-return]
+        tables = list(map(np.ascontiguousarray, self.stacks()))
+        return recurrence.core.run(inputs, tables, budgets, target, recording)  # type: ignore[no-any-return]
 
     def budget(self) -> Any:
         return self.max_iterations
@@ -292,7 +293,17 @@ def read_parameters(
         return (), []
     if not isinstance(parameters, Mapping) or not all(type(name) is str for name in parameters):
         raise TypeError('parameters must map names to numbers, such as {"a": 1.0}')
-    return read_signals(check, "parameters[{!r}]", parameters, tables)
+    signals, numbers = read_signals(check, "parameters[{!r}]", parameters, tables)
+    # Features and targets of unequal lengths would drift apart. A single row goes with any other.
+    lengths = {signal.rows: signal.name for signal in signals if signal.rows > 1}
+    if len(lengths) > 1:
+        (fewest, short), (most, long) = min(lengths.items()), max(lengths.items())
+        raise ValueError(
+            f"the rows of parameters are read together, but {long!r:.60} has {most:,} and"
+            f" {short!r:.60} has {fewest:,}. If their periods are meant to differ, repeat each"
+            " to a common length"
+        )
+    return signals, numbers
 
 
 def read_signals(
@@ -320,7 +331,7 @@ def read_signals(
 
 def _read_rows(check: Any, what: str, source: Any) -> tuple[Any, tuple[int, ...]]:
     is_axis = isinstance(source, Axis) and check is not checks
-    table = checks.finite(what, source.values if is_axis else source)
+    table = checks.finite_rows(what, source.values if is_axis else source, stacked=is_axis)
     if table.ndim <= is_axis or table.size == 0:
         raise ValueError(f"{what} must have at least one row, not shape {table.shape}")
     return Axis(table, source.name) if is_axis else table, table.shape[is_axis:]

@@ -206,13 +206,18 @@ def point(name: str, value: Any) -> tuple[list[Any], int | None]:
     return ([frozen(array.copy())], len(array)) if array.ndim else ([float(array)], None)
 
 
-def table(value: Any, *, stacked: bool = False) -> Floats:
-    """`X` as finite rows of features, or a stack of such. Rows that overlap stay so."""
+def finite_rows(name: str, value: Any, *, stacked: bool = False) -> Floats:
+    """As `finite`, but if `value` is a table, or a stack of them, rows that overlap stay so."""
     if not (type(value) is np.ndarray and value.ndim == 2 + stacked and windows.overlaps(value)):
-        return rows(finite("X", value), stacked=stacked)
+        return finite(name, value)
     if not all_finite((lines := windows.lines(value)).values):
-        refuse("X", value, ~np.isfinite(value), "finite")
+        refuse(name, value, ~np.isfinite(value), "finite")
     return lines.table()
+
+
+def table(value: Any, *, stacked: bool = False) -> Floats:
+    """`X` as finite rows of features, or a stack of such."""
+    return rows(finite_rows("X", value, stacked=stacked), stacked=stacked)
 
 
 def column(value: Any, n: int, convert: Callable[..., NDArray[Any]]) -> NDArray[Any]:

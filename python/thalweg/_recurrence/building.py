@@ -13,7 +13,7 @@ from thalweg._base.cached import cached_property
 from thalweg._function import Objective
 from thalweg._graph.graph import Graph, inputs_read
 from thalweg._graph.lowering import lower_part
-from thalweg._recurrence import gauges, noise
+from thalweg._recurrence import gauges
 from thalweg._recurrence.draft import Draft, Source
 from thalweg._recurrence.recurrence import SMALL_STEP, UNTIL, Outputs, Recurrence, Roles
 from thalweg._recurrence.scheme import ENDLESS, Scheme, Signal
@@ -332,6 +332,8 @@ def _draw(
     ahead: float,
     word: Callable[[int], Word],
 ) -> list[Word]:
+    from thalweg._recurrence import noise  # With hashlib, it takes milliseconds to import.
+
     return noise.draw(signal, label, word(count) + ahead, (word(seed[0]), word(seed[1])))
 
 
