@@ -89,9 +89,9 @@ class ChainRule:
             if steep is not None:
                 self._mark_steep(node[1], steep)
             return [(node[1], g)]
-        return (
-            self.pull_back(y, g, moves) if steep is None else self._below_edge(y, g, moves, steep)
-        )
+        if steep is None:
+            return self.pull_back(y, g, moves)
+        return self._below_edge(y, g, moves, steep)
 
     def _below_edge(self, y: int, g: Term, moves: set[int], steep: int) -> Terms:
         for (operand, term), (_, slope) in zip(

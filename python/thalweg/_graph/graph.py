@@ -42,9 +42,9 @@ _FOLDS: dict[str, Callable[..., float]] = {
 
 
 class Graph(NamedTuple):
-    """Equal expressions give equal graphs, in whatever order they were built.
+    """Once finished, equal expressions give equal graphs, in whatever order they were built.
 
-    That is so once they are `finished`, as any graph is that is not called rough.
+    A graph that is called rough still has its nodes as a builder had them. Any other is finished.
     """
 
     inputs: int

@@ -52,7 +52,7 @@ def any_of(builder: Builder, conditions: Iterable[int]) -> int:
     )
 
 
-def in_rows(nodes: Sequence[Node], order: Iterable[int]) -> tuple[list[bool], list[list[int]]]:
+def passes(nodes: Sequence[Node], order: Iterable[int]) -> tuple[list[bool], list[list[int]]]:
     """Which of the nodes in `order` differ from row to row, and the others in groups.
 
     Each group comes after those that it needs. It has no sum, or else only sums that one pass over

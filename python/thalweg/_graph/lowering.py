@@ -103,7 +103,7 @@ class _Lowering:
         nodes = self._nodes
         if not loops.has_sums(nodes):
             return self._write(order)._finish(outputs)
-        varies, groups = loops.in_rows(nodes, order)
+        varies, groups = loops.passes(nodes, order)
         for group in groups:
             if nodes[group[0]][0] == "sum":
                 self._loop(group, varies)

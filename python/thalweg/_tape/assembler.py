@@ -114,6 +114,7 @@ class Assembler:
         self.inputs = [Word(self, number) for number in range(inputs)]
         self._size = inputs
         self._constants: dict[int, Word] = {}
+        #: The same, by the complements of their numbers.
         self._in_order: list[Word] = []
         self._rows: dict[tuple[int, int, int, int], int] = {}
         #: For each routine, the number of the first row of each call, by its arguments.
