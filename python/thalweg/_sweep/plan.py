@@ -262,7 +262,7 @@ def _axes(argument: str, path: Path, value: Any) -> Iterator[tuple[str, Path, Ax
 
 
 def _values(problem: Problem) -> tuple[Any, ...]:
-    return attrgetter(*problem.names())(problem)  # type: ignore[no-any-return]
+    return attrgetter(*problem.names())(problem)
 
 
 def _each_axis(value: Any, change: Callable[[Axis], Any]) -> Any:
