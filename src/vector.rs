@@ -228,12 +228,12 @@ impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
 
 /// Asks for a value's cache line without waiting for it, where stable Rust has a way to.
 #[inline(always)]
-pub fn prefetch(_value: &f64) {
+pub fn prefetch<T>(_value: *const T) {
     // SAFETY: the instruction is part of baseline x86-64, and has no effect on the program.
     #[cfg(target_arch = "x86_64")]
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_value).cast());
+        _mm_prefetch::<_MM_HINT_T0>(_value.cast());
     }
 }
 

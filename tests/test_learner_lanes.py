@@ -35,14 +35,11 @@ def kernels(monkeypatch):
 
 #: Each kernel, with the numbers of features that it is compiled or tried for: perceptron, neuron.
 KERNELS = {
-    "Lone": ([1, 3, 16], [1, 16]),
-    "LoneStriped": ([17], [17]),
+    "Lone": ([1, 3, 16, 17], [1, 16, 17]),
     "LoneUnrolled": ([1, 2, 3, 4], []),
-    "Shared": ([1, 16], [1, 16]),
-    "SharedStriped": ([17], [17]),
+    "Shared": ([1, 16, 17], [1, 16, 17]),
     "SharedUnrolled": ([1, 2, 3, 4], [1, 2, 3]),
-    "Tiled": ([1, 16], [1, 16]),
-    "TiledUnrolled": ([1, 2, 3], []),
+    "Tiled": ([1, 2, 3, 4, 16], [1, 16]),
 }
 
 
@@ -65,7 +62,7 @@ def check_many(algorithm, features, runs, stacked, **options):
 )
 def test_each_kernel_when_forced(kernels, kernel, algorithm, features):
     kernels.allowed = [kernel]
-    check_many(algorithm, features, 40, stacked=kernel.startswith("Tiled"))
+    check_many(algorithm, features, 40, stacked=kernel == "Tiled")
     assert [ran[0] for ran in kernels.ran] == [kernel] * len(_core.backends())
 
 
@@ -76,13 +73,13 @@ def test_each_kernel_when_forced(kernels, kernel, algorithm, features):
         ("LoneUnrolled", "perceptron", 2, 20, False, {"keep": "best"}),
         ("LoneUnrolled", "perceptron", 2, 20, False, {"step": 1e300}),
         ("Lone", "neuron", 2, 2, False, {}),
-        ("LoneStriped", "neuron", 17, 20, True, {}),
+        ("Lone", "neuron", 17, 20, True, {}),
         ("SharedUnrolled", "neuron", 3, 20, False, {}),
         ("Shared", "neuron", 4, 20, False, {}),
         ("Shared", "neuron", 1, 20, False, {"step": "auto"}),
         ("Shared", "perceptron", 1, 20, False, {"keep": "average"}),
-        ("SharedStriped", "perceptron", 17, 20, False, {}),
-        ("TiledUnrolled", "perceptron", 3, 20, False, {"shuffle": True}),
+        ("Shared", "perceptron", 17, 20, False, {}),
+        ("Tiled", "perceptron", 3, 20, False, {"shuffle": True}),
         ("Tiled", "neuron", 1, 20, True, {"step": "auto"}),
     ],
 )

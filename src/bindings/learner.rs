@@ -12,7 +12,7 @@ use super::program::Program;
 use super::released;
 use super::sparse::SparseRows;
 use crate::backend::Backend;
-use crate::learner::{self, Data, Keep, Kernel, Learner, Model, Standard};
+use crate::learner::{self, Data, Keep, Kernel, Learner, Model};
 use crate::run::{Argument, Column, Job};
 
 /// Fills the target's arrays or, without one, gives a single run's fields.
@@ -97,9 +97,11 @@ pub fn learn<'py>(
         },
         backend: Backend::current(),
         kernels: &allowed,
+        used: Default::default(),
         job: Job::new(grid, budgets, log(&mut recording, 1)?, results),
     };
-    let used = run_for(py, target, |control| learner.run(control))?;
+    run_for(py, target, |control| learner.run(control))?;
+    let used = learner.used.lock().expect("no thread has panicked").clone();
     let fields = fields.into_dict(py)?;
     if kernels.is_some() {
         let names: Vec<_> = used.iter().map(|kernel| format!("{kernel:?}")).collect();
@@ -137,9 +139,7 @@ pub fn row_norms(
 ) -> PyResult<Vec<[f64; 2]>> {
     let (values, length) = (c_slice(&lines)?, lines.shape()[1]);
     let norms = |x| {
-        let data = Data::unlabelled(x, features, pitch);
-        let standard = standardise.then(|| Standard::of(data, features, fit_bias));
-        learner::row_norms(standard.as_ref().map_or(data, |it| it.data(data)), features)
+        learner::row_norms(Data::unlabelled(x, features, pitch), features, standardise, fit_bias)
     };
     Ok(py.detach(|| values.chunks(length).map(norms).collect()))
 }

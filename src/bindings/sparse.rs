@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::c_slice;
-use crate::learner::{Pattern, Scattered, Standard};
+use crate::learner::{Data, Pattern, Scattered, row_norms};
 
 #[derive(FromPyObject)]
 pub struct SparseRows<'py> {
@@ -33,7 +33,8 @@ pub fn sparse_sums<'py>(
         return Err(PyValueError::new_err("the weights do not fit the rows"));
     }
     let scattered = Scattered::of(weights);
-    let sums = py.detach(|| pattern.rows(values).map(|row| scattered.dot(weights, row)).collect());
+    let sum = |number| scattered.dot(weights, pattern.row(values, number));
+    let sums = py.detach(|| (0..pattern.starts.len() - 1).map(sum).collect());
     Ok(PyArray1::from_vec(py, sums))
 }
 
@@ -41,8 +42,7 @@ pub fn sparse_sums<'py>(
 #[pyfunction]
 pub fn sparse_row_norms(py: Python, x: SparseRows, standardise: bool) -> PyResult<[f64; 2]> {
     let (pattern, values, features) = (x.pattern()?, c_slice(&x.values)?, x.features);
-    Ok(py.detach(|| {
-        let standard = standardise.then(|| Standard::of_sparse(&pattern, values, features));
-        pattern.row_norms(standard.as_ref().map_or(values, |it| &it.rows), features)
-    }))
+    let y = &vec![0.0; pattern.starts.len() - 1];
+    let data = Data { x: values, y, pattern: Some(&pattern), ..Data::default() };
+    Ok(py.detach(|| row_norms(data, features, standardise, false)))
 }

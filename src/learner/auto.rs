@@ -11,7 +11,7 @@ use super::pass::JITTER;
 use super::score::Scores;
 use super::standard::Standard;
 use super::state::{LaneState, set_lane};
-use crate::run::{Cancelled, Log, Worker};
+use crate::run::{Cancelled, Worker};
 use crate::status::{Status, size};
 
 /// A pass that moves the weights by less than this share of the summed gradient has all but settled.
@@ -42,13 +42,10 @@ impl AutoStep {
     pub fn start<'a>(state: &mut LaneState<'a>, lane: usize, last: &mut Source<'a>) -> Self {
         let (learner, Source { data, seed, .. }) = (state.learner, state.feed.source(lane).clone());
         let known = last.standard.take().filter(|_| std::ptr::eq(last.data.x, data.x));
-        let standard = known.unwrap_or_else(|| {
-            Rc::new(match data.pattern {
-                Some(pattern) => Standard::of_sparse(pattern, data.x, learner.features),
-                None => Standard::of(data, learner.features, learner.fit_bias),
-            })
-        });
-        let began = standard.enter(state.get(lane));
+        let standard = known
+            .unwrap_or_else(|| Rc::new(Standard::of(data, learner.features, learner.fit_bias)));
+        let mut began: Vec<_> = state.get(lane).collect();
+        standard.enter(&mut began);
         *last = Source { data, seed, standard: Some(standard) };
         state.feed.assign([(lane, last.clone())]);
         state.set(lane, began.iter().copied());
@@ -67,11 +64,11 @@ impl AutoStep {
     }
 
     /// Gives the status of a run that ends with this pass, given its `scores` with the pulls.
-    pub fn end_pass<'a>(
+    pub fn end_pass(
         &mut self,
-        (state, scores, lane): (&LaneState<'a>, &Scores, usize),
+        (state, scores, lane): (&LaneState, &Scores, usize),
         passes: u64,
-        baseline: &mut Baseline<'a>,
+        baseline: &mut Baseline,
         worker: &mut Worker,
     ) -> Result<Option<Status>, Cancelled> {
         let (learner, errors) = (state.learner, scores.errors[lane]);
@@ -91,26 +88,9 @@ impl AutoStep {
         // Least squares waits for as many passes as it costs.
         let wait = learner.baseline_passes() as u64;
         if !arrived && (passes == wait || (self.halve && passes > wait)) {
-            let (data, state) = (state.feed.source(lane).data, in_users_units(state, lane));
-            self.least = baseline.least(data, state.into_iter(), worker)?.errors;
+            self.least = baseline.least(state, lane, worker)?.errors;
             arrived = (errors - self.least).abs() <= ARRIVED * errors;
         }
         Ok(arrived.then_some(Status::Converged))
     }
-}
-
-/// A lane's weights and bias.
-pub fn in_users_units(state: &LaneState, lane: usize) -> Vec<f64> {
-    state.feed.source(lane).standard.as_ref().expect("the run has started").leave(state.get(lane))
-}
-
-/// Records a lone run that is about to read this row of its pass.
-pub fn record(state: &LaneState, row: usize, log: &mut Log) {
-    let (features, data) = (state.learner.features, state.feed.source(0).data);
-    let number = state.feed.number(0, row);
-    let now = in_users_units(state, 0);
-    let sum = data.dot(number, &now[..features]) + now[features];
-    let skipped = features + 3 - log.width;
-    log.write(now.into_iter().chain([sum, number as f64]).skip(skipped));
-    log.end_row();
 }

@@ -2,28 +2,24 @@
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use super::predict::{dot, sum_over};
+use super::observe::answer;
 use super::rows::Data;
+use super::state::LaneState;
+use super::sums::{dot, sum_over};
 use super::{Learner, sparse_baseline};
-use crate::program::Frame;
 use crate::run::{Cancelled, Worker};
 use crate::status::{INHERITED, size};
 
 /// The denominator of R²: the targets' squares about their mean, or about 0 if the bias is fixed.
 pub fn total_squares(data: Data, fit_bias: bool) -> f64 {
     let Data { y, sample_weight, .. } = data;
-    if let Some(first) = sample_weight.iter().position(|&weight| weight > 0.0) {
-        let level = if fit_bias { y[first] } else { 0.0 };
-        let sum = sum_over(y, sample_weight, |y, weight| (y - level) * weight);
-        let squares = sum_over(y, sample_weight, |y, weight| (y - level) * (y - level) * weight);
-        return if fit_bias { squares - sum * (sum / data.total_weight()) } else { squares };
-    }
-    if !fit_bias {
-        return dot(y, y);
-    }
-    let first = y[0];
-    let sum = sum_over(y, y, |y, _| y - first);
-    sum_over(y, y, |y, _| (y - first) * (y - first)) - sum * (sum / y.len() as f64)
+    let first = sample_weight.iter().position(|&weight| weight > 0.0);
+    let level = if fit_bias { y[first.unwrap_or(0)] } else { 0.0 };
+    // Without weights, the targets stand in for them and are not read.
+    let (weights, weigh) = (first.map_or(y, |_| sample_weight), |it| first.map_or(1.0, |_| it));
+    let sum = sum_over(y, weights, |y, weight| (y - level) * weigh(weight));
+    let squares = sum_over(y, weights, |y, weight| (y - level) * (y - level) * weigh(weight));
+    if fit_bias { squares - sum * (sum / data.total_weight()) } else { squares }
 }
 
 #[derive(Clone, Copy)]
@@ -35,51 +31,36 @@ pub struct Least {
     pub weakest: f64,
 }
 
-/// Finds `Least` on request. Without an activation, it does so once for each data set.
-pub struct Baseline<'a> {
-    learner: &'a Learner<'a>,
-    activation: Option<Frame<'a>>,
-    /// By the addresses of the rows, the targets and the sample weights, and the bits of what is
-    /// taken from the targets.
-    known: BTreeMap<([usize; 3], u64), Least>,
-}
+/// Finds `Least` on request. Without an activation, it does so once for each data set, which it
+/// knows by the addresses of its arrays and the bits of what is taken from its targets.
+#[derive(Default)]
+pub struct Baseline(BTreeMap<([usize; 3], u64), Least>);
 
-impl<'a> Baseline<'a> {
-    pub fn new(learner: &'a Learner<'a>) -> Self {
-        Self { learner, activation: None, known: BTreeMap::new() }
-    }
-
-    /// With an activation, the fit is of the neuron made linear about this state: a Gauss-Newton step.
+impl Baseline {
+    /// With an activation, the fit is of the lane's neuron made linear: a Gauss-Newton step.
     pub fn least(
         &mut self,
-        data: Data<'a>,
-        state: impl Iterator<Item = f64>,
+        state: &LaneState,
+        lane: usize,
         worker: &mut Worker,
     ) -> Result<Least, Cancelled> {
-        let learner = self.learner;
+        let (learner, data, model) =
+            (state.learner, state.feed.source(lane).data, state.model(lane, Vec::new()));
         let Some(program) = learner.activation() else {
-            let level =
-                if learner.fit_bias { data.y[0] } else { state.last().expect("there is a bias") };
-            let key = (
-                [data.x, data.y, data.sample_weight].map(|it| it.as_ptr().addr()),
-                level.to_bits(),
-            );
-            if let Entry::Vacant(entry) = self.known.entry(key) {
-                let errors = data.y.iter().map(|y| y - level).collect();
-                let least = fit(learner, data, vec![1.0; learner.rows()], errors, worker)?;
-                entry.insert(least);
-            }
-            return Ok(self.known[&key]);
+            let level = if learner.fit_bias { data.y[0] } else { model[learner.features] };
+            let addresses = [data.x, data.y, data.sample_weight].map(|it| it.as_ptr().addr());
+            return Ok(match self.0.entry((addresses, level.to_bits())) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(entry) => {
+                    let errors = data.y.iter().map(|y| y - level).collect();
+                    *entry.insert(fit(learner, data, vec![1.0; learner.rows()], errors, worker)?)
+                }
+            });
         };
-        let mut weights: Vec<_> = state.collect();
-        let bias = weights.pop().expect("there is a bias");
-        let frame = self.activation.get_or_insert_with(|| program.frame(learner.backend, false));
-        let answer = |(number, y): (usize, &f64)| {
-            frame.fixed()[0] = data.dot(number, &weights) + bias;
-            frame.run(1);
-            (y - frame.output(0)[0], frame.output(1)[0])
-        };
-        let (errors, slopes): (Vec<_>, Vec<_>) = data.y.iter().enumerate().map(answer).unzip();
+        let mut frame = program.frame(learner.backend, false);
+        let answers = (0..learner.rows()).map(|row| answer(&mut frame, data.sum(row, &model)));
+        let (errors, slopes): (Vec<_>, Vec<_>) =
+            answers.zip(data.y).map(|((output, slope), y)| (y - output, slope)).unzip();
         if slopes.iter().all(|&slope| slope == 0.0) {
             // An activation that is flat at every row is no evidence that any error must remain.
             return Ok(Least { errors: 0.0, weakest: 0.0 });
@@ -99,12 +80,8 @@ fn fit(
     for ((slope, error), weight) in slopes.iter_mut().zip(&mut errors).zip(data.sample_weight) {
         (*slope, *error) = (*slope * weight.sqrt(), *error * weight.sqrt());
     }
-    match data.pattern {
-        Some(pattern) => {
-            sparse_baseline::project(learner, (pattern, data.x), &slopes, errors, worker)
-        }
-        None => project(learner, data, &slopes, errors, worker),
-    }
+    let project = if data.pattern.is_some() { sparse_baseline::project } else { project };
+    project(learner, data, &slopes, errors, worker)
 }
 
 /// Takes from the errors all that the columns, times the slopes, explain: modified Gram-Schmidt.

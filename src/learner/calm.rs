@@ -2,8 +2,8 @@
 //!
 //! Scoring each snapshot on every row would make a learning curve quadratic in its length.
 
-use super::predict::dot;
 use super::state::LaneState;
+use super::sums::dot;
 use super::verdict::EXPLODED;
 use super::{Keep, Learner};
 use crate::status::size;

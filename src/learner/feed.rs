@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use fearless_simd::Simd;
 
-use super::rows::{Data, Shuffled, Tile};
+use super::Learner;
+use super::rows::{Data, Layout, Rows};
 use super::shuffle::permute;
-use super::sparse::Sparse;
-use super::{Learner, Standard};
-use crate::backend::{Backend, dispatch};
+use super::standard::Standard;
+use crate::backend::dispatch;
 use crate::vector::{Aligned, Pack, Vector, lanes_in};
 
 /// Floats in a tile that holds whole data sets, and so is filled once for each run.
@@ -40,14 +40,11 @@ impl Source<'_> {
 }
 
 pub struct Feed<'a> {
-    backend: Backend,
+    learner: &'a Learner<'a>,
     lanes: usize,
-    features: usize,
-    rows: usize,
     sources: Vec<Source<'a>>,
     /// Each lane's order for this pass; empty for the rows' own.
     orders: Vec<u32>,
-    stacked: bool,
     /// Whether this pass has the same rows in the same order, the first, in every lane.
     in_step: bool,
     /// Empty if all lanes read the same rows.
@@ -58,26 +55,21 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    /// Being `stacked` and having to `shuffle` are the two reasons why lanes may need other rows.
-    pub fn new(learner: &Learner, lanes: usize, stacked: bool, shuffle: bool) -> Self {
-        let (backend, rows, features) = (learner.backend, learner.rows(), learner.features);
-        let row = (features + 1) * lanes;
+    pub fn new(learner: &'a Learner<'a>, lanes: usize, tiled: bool) -> Self {
+        let (rows, row) = (learner.rows(), (learner.features + 1) * lanes);
         let tiled = match rows * row {
-            _ if lanes == 1 || !(stacked || shuffle) => 0,
-            whole if whole <= KEPT_TILE && !shuffle => rows,
+            _ if lanes == 1 || !tiled => 0,
+            whole if whole <= KEPT_TILE && !learner.shuffle => rows,
             _ => (PASSING_TILE / row).max(4).min(rows),
         };
         Self {
-            backend,
+            learner,
             lanes,
-            features,
-            rows,
             sources: vec![Source::default(); if tiled > 0 { lanes } else { 1 }],
             orders: Vec::new(),
             tile: if tiled > 0 { Aligned::filled(tiled * row, 0.0) } else { Aligned::default() },
             tiled: 0..tiled,
             stale: 0,
-            stacked,
             in_step: false,
         }
     }
@@ -108,29 +100,30 @@ impl<'a> Feed<'a> {
 
     /// Which row of its data set a lane reads at this place in the pass.
     pub fn number(&self, lane: usize, index: usize) -> usize {
-        let first = if self.in_step { 0 } else { lane * self.rows };
+        let first = if self.in_step { 0 } else { lane * self.learner.rows() };
         self.orders.get(first + index).map_or(index, |&number| number as usize)
     }
 
     /// Draws the orders for a pass, given each live lane's epoch.
     pub fn shuffle(&mut self, live: u64, epoch: impl Fn(usize) -> u64) {
-        self.orders.resize(self.lanes * self.rows, 0);
+        let rows = self.learner.rows();
+        self.orders.resize(self.lanes * rows, 0);
         let draw = |lane: usize| (self.sources[lane].seed, epoch(lane));
         let first = draw(live.trailing_zeros() as usize);
-        self.in_step = !self.stacked && lanes_in(live).all(|lane| draw(lane) == first);
+        self.in_step = !self.learner.is_stacked() && lanes_in(live).all(|lane| draw(lane) == first);
         for lane in lanes_in(live).take(if self.in_step { 1 } else { self.lanes }) {
             let (seed, epoch) = draw(lane);
-            let at = if self.in_step { 0 } else { lane * self.rows };
-            permute(&mut self.orders[at..][..self.rows], seed, epoch);
+            let at = if self.in_step { 0 } else { lane * rows };
+            permute(&mut self.orders[at..][..rows], seed, epoch);
         }
         self.stale = u64::MAX;
     }
 
     /// Goes back to the rows' own order.
     pub fn unshuffle(&mut self) {
-        if !self.orders.is_empty() {
+        if self.is_shuffled() {
             self.orders.clear();
-            (self.in_step, self.stale) = (!self.stacked, u64::MAX);
+            (self.in_step, self.stale) = (!self.learner.is_stacked(), u64::MAX);
         }
     }
 
@@ -153,7 +146,7 @@ impl<'a> Feed<'a> {
     fn refresh(&mut self, live: u64) {
         for lane in lanes_in(self.stale & live).take(if self.in_step { 1 } else { self.lanes }) {
             // Each arm is compiled with its constants.
-            dispatch!(self.backend, simd => match self.features {
+            dispatch!(self.learner.backend, simd => match self.learner.features {
                 features if self.in_step => self.transpose::<_, Wide<_>>(simd, lane, features),
                 1 => self.transpose::<_, f64>(simd, lane, 1),
                 2 => self.transpose::<_, f64>(simd, lane, 2),
@@ -171,9 +164,9 @@ impl<'a> Feed<'a> {
         let (lanes, data) = (Wide::<S>::LANES, self.sources[lane].rows());
         // The remainder changes nothing, but spares the loop its bounds checks.
         let first = if V::LANES == 1 { lane % lanes } else { 0 };
-        let order = self.orders.get(first * self.rows..).unwrap_or_default();
+        let order = self.orders.get(first * data.y.len()..).unwrap_or_default();
         let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
-        for (to, index) in tile.zip(self.tiled.start..self.rows) {
+        for (to, index) in tile.zip(self.tiled.start..data.y.len()) {
             let index = order.get(index).map_or(index, |&number| number as usize);
             for (to, &x) in to.chunks_exact_mut(lanes).zip(data.row(index, features)) {
                 V::splat(simd, x).store(&mut to[first..]);
@@ -182,24 +175,14 @@ impl<'a> Feed<'a> {
         }
     }
 
-    #[inline(always)]
-    pub fn tile(&self) -> Tile<'_> {
-        Tile(&self.tile, self.tiled.start)
+    pub fn is_shuffled(&self) -> bool {
+        !self.orders.is_empty()
     }
 
+    /// The sizes are its own, which a kernel knows as constants.
     #[inline(always)]
-    pub fn data(&self) -> Data<'_> {
-        self.sources[0].rows()
-    }
-
-    #[inline(always)]
-    pub fn sparse(&self) -> Sparse<'_> {
-        Sparse(self.data(), &self.orders)
-    }
-
-    /// For one lane.
-    #[inline(always)]
-    pub fn shuffled(&self) -> Option<Shuffled<'_>> {
-        (!self.orders.is_empty()).then_some(Shuffled(self.data(), &self.orders))
+    pub fn rows(&self, layout: Layout, features: usize, lanes: usize) -> Rows<'_> {
+        let (data, order) = (self.sources[0].rows(), &self.orders);
+        Rows { layout, features, data, order, tile: &self.tile, first: self.tiled.start, lanes }
     }
 }

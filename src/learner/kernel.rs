@@ -10,32 +10,29 @@ use fearless_simd::{Simd, SimdBase};
 use super::feed::{VECTORS, Wide};
 use super::pass::{Halt, Options, PassEnd, end_pass, read, take_turns};
 use super::rough::Rough;
+use super::rows::Layout;
 use super::rule::{Delta, Perceptron, Rule};
 use super::sparse::Scattered;
 use super::state::LaneState;
 use super::striped::{Paired, Striped};
-use super::weights::{Held, STRIPES, Stored, Weights};
+use super::sums::STRIPES;
+use super::weights::{Held, Stored, Weights};
 use super::{Keep, Learner};
 use crate::backend::dispatch;
-use crate::run::Log;
 use crate::vector::{Pack, Vector};
 
 /// Under shuffling each lane has an order of its own, which past this many rows is too much memory.
 const LONGEST_SHUFFLE_IN_LANES: usize = 1 << 16;
 
 /// One run alone, lanes that share their rows, or lanes with a tile of their own rows. An unrolled
-/// kernel is compiled for its number of features, and a striped one takes more than `STRIPES`.
+/// kernel is compiled for its number of features.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kernel {
     Lone,
-    LoneSparse,
-    LoneStriped,
     LoneUnrolled,
     Shared,
-    SharedStriped,
     SharedUnrolled,
     Tiled,
-    TiledUnrolled,
 }
 
 use Kernel::*;
@@ -62,44 +59,29 @@ pub struct Progress {
 }
 
 impl Kernel {
-    pub const ALL: [Self; 9] = [
-        LoneSparse,
-        LoneUnrolled,
-        LoneStriped,
-        Lone,
-        SharedUnrolled,
-        SharedStriped,
-        Shared,
-        TiledUnrolled,
-        Tiled,
-    ];
+    pub const ALL: [Self; 5] = [Lone, LoneUnrolled, Shared, SharedUnrolled, Tiled];
 
     pub(super) fn for_one(learner: &Learner) -> Self {
         let plain =
             !learner.is_neuron() && learner.keep() != Keep::Average && !learner.is_weighted();
-        let unrolls = plain && learner.job.log.is_none() && learner.kernels.contains(&LoneUnrolled);
-        match learner.features {
-            _ if learner.pattern.is_some() => LoneSparse,
-            ..=4 if unrolls => LoneUnrolled,
-            ..=STRIPES => Lone,
-            _ => LoneStriped,
-        }
+        let unrolls = plain
+            && learner.features <= 4
+            && learner.pattern.is_none()
+            && learner.job.log.is_none();
+        if unrolls && learner.kernels.contains(&LoneUnrolled) { LoneUnrolled } else { Lone }
     }
 
     /// `None` if the runs are best made one at a time.
     pub(super) fn for_lanes(learner: &Learner) -> Option<Self> {
-        let (tiled, neuron) = (learner.is_stacked() || learner.shuffle, learner.is_neuron());
+        let (tiled, neuron) = (learner.is_tiled(), learner.is_neuron());
         let plain = learner.keep() == Keep::Last
             && !learner.is_weighted()
             && !(learner.is_normalised() || learner.is_auto() || learner.activation().is_some());
-        let unrolls = |most| plain && learner.features <= most;
-        let fits = |kernel: &Self| match kernel {
-            TiledUnrolled => tiled && !neuron && unrolls(3),
-            Tiled => tiled,
-            SharedUnrolled => !tiled && unrolls(if neuron { 3 } else { 4 }),
-            SharedStriped => !tiled && learner.features > STRIPES,
-            Shared => !tiled && learner.features <= STRIPES,
-            Lone | LoneSparse | LoneStriped | LoneUnrolled => false,
+        let unrolls = plain && learner.features <= if neuron { 3 } else { 4 };
+        let kernel = match tiled {
+            true => Tiled,
+            false if unrolls && learner.kernels.contains(&SharedUnrolled) => SharedUnrolled,
+            false => Shared,
         };
         let suits = learner.job.grid.runs() > few(learner)
             && lanes_for(learner, tiled) > 1
@@ -107,34 +89,34 @@ impl Kernel {
             && !(learner.shuffle
                 && (learner.rows() > LONGEST_SHUFFLE_IN_LANES || learner.is_weighted()))
             && (neuron || cannot_overflow(learner));
-        learner.kernels.iter().copied().find(fits).filter(|_| suits)
+        (suits && learner.kernels.contains(&kernel)).then_some(kernel)
     }
 
     pub(super) fn lanes(self, learner: &Learner) -> usize {
         match self {
-            Lone | LoneSparse | LoneStriped | LoneUnrolled => 1,
+            Lone | LoneUnrolled => 1,
             SharedUnrolled if learner.backend.width() < 8 => 64,
             SharedUnrolled if learner.is_neuron() && learner.features == 1 => 64,
             _ => VECTORS * learner.backend.width(),
         }
     }
 
-    #[inline(always)]
-    pub(super) fn run(self, state: &mut LaneState, stretch: &mut Stretch) -> Progress {
-        dispatch!(state.learner.backend, simd => self.compiled(state.learner)(simd, state, stretch))
+    pub(super) fn reader(self, learner: &Learner) -> Reader {
+        dispatch!(learner.backend, simd => {
+            let compiled = self.compiled(learner);
+            let reader: Reader = Box::new(move |state, stretch| compiled(simd, state, stretch));
+            reader
+        })
     }
 
-    #[inline(always)]
     fn compiled<S: Simd>(self, learner: &Learner) -> Compiled<S> {
         type Plain<V> = Delta<V, true>;
+        let (sparse, logged) = (learner.pattern.is_some(), learner.job.log.is_some());
         match (self, learner.is_neuron(), learner.features) {
             (LoneUnrolled, _, 1) => passes::<S, f64, Perceptron<_>, Held<_, 1>, SHARED>,
             (LoneUnrolled, _, 2) => passes::<S, f64, Perceptron<_>, Held<_, 2>, SHARED>,
             (LoneUnrolled, _, 3) => passes::<S, f64, Perceptron<_>, Held<_, 3>, SHARED>,
             (LoneUnrolled, ..) => passes::<S, f64, Perceptron<_>, Held<_, 4>, SHARED>,
-            (TiledUnrolled, _, 1) => passes::<S, Wide<S>, Perceptron<_>, Held<_, 1>, TILED>,
-            (TiledUnrolled, _, 2) => passes::<S, Wide<S>, Perceptron<_>, Held<_, 2>, TILED>,
-            (TiledUnrolled, ..) => passes::<S, Wide<S>, Perceptron<_>, Held<_, 3>, TILED>,
             (SharedUnrolled, true, 1) => shared::<S, Pack<S, 8>, Plain<_>, Plain<_>, 1>(),
             (SharedUnrolled, true, 2) => shared::<S, Wide<S>, Plain<_>, Plain<_>, 2>(),
             (SharedUnrolled, true, _) => shared::<S, Wide<S>, Plain<_>, Plain<_>, 3>(),
@@ -142,23 +124,22 @@ impl Kernel {
             (SharedUnrolled, _, 2) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 2>(),
             (SharedUnrolled, _, 3) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 3>(),
             (SharedUnrolled, ..) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 4>(),
-            (Lone, neuron, _) => general::<S, f64, Stored, SHARED>(neuron),
-            (LoneSparse, false, _) if learner.job.log.is_none() => {
-                passes::<S, f64, Perceptron<_>, Rough, SPARSE>
-            }
-            (LoneSparse, neuron, _) => general::<S, f64, Scattered, SPARSE>(neuron),
-            (LoneStriped, neuron, _) => general::<S, f64, Striped<S>, SHARED>(neuron),
-            (Shared, neuron, _) => general::<S, Wide<S>, Stored, SHARED>(neuron),
-            (SharedStriped, neuron, _) => general::<S, Wide<S>, Paired<_>, SHARED>(neuron),
+            (Lone, false, _) if sparse && !logged => passes::<S, f64, Perceptron<_>, Rough, SPARSE>,
+            (Lone, neuron, _) if sparse => general::<S, f64, Scattered, SPARSE>(neuron),
+            (Lone, neuron, ..=STRIPES) => general::<S, f64, Stored, SHARED>(neuron),
+            (Lone, neuron, _) => general::<S, f64, Striped<S>, SHARED>(neuron),
+            (Shared, neuron, ..=STRIPES) => general::<S, Wide<S>, Stored, SHARED>(neuron),
+            (Shared, neuron, _) => general::<S, Wide<S>, Paired<_>, SHARED>(neuron),
             (Tiled, neuron, _) => general::<S, Wide<S>, Stored, TILED>(neuron),
         }
     }
 }
 
+/// A kernel for one learner and its back end.
+pub type Reader = Box<dyn Fn(&mut LaneState, &mut Stretch) -> Progress>;
 type Compiled<S> = fn(S, &mut LaneState, &mut Stretch) -> Progress;
 
 /// AVX-512 has the registers to hold a `V` of runs. Elsewhere single vectors take turns, by rule `T`.
-#[inline(always)]
 fn shared<S: Simd, V: Vector<S>, R: Rule<S, V>, T: Rule<S, Pack<S, 1>>, const D: usize>()
 -> Compiled<S> {
     if const { S::f64s::LEN == 8 } {
@@ -169,7 +150,6 @@ fn shared<S: Simd, V: Vector<S>, R: Rule<S, V>, T: Rule<S, Pack<S, 1>>, const D:
 }
 
 /// The kernels that take any number of features, one for each rule.
-#[inline(always)]
 fn general<S: Simd, V: Vector<S>, W: Weights<S, V>, const ROWS: u8>(neuron: bool) -> Compiled<S> {
     if neuron { passes::<S, V, Delta<V>, W, ROWS> } else { passes::<S, V, Perceptron<V>, W, ROWS> }
 }
@@ -226,16 +206,7 @@ fn passes<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>, const ROWS: u8
         || {
             let mut progress = Progress::default();
             loop {
-                progress.halt = if const { W::FEATURES == 0 } {
-                    // The loop for any number of features needs every register to itself.
-                    apart(
-                        simd,
-                        #[inline(always)]
-                        || read_stretch::<S, V, R, W, ROWS>(simd, state, stretch),
-                    )
-                } else {
-                    read_stretch::<S, V, R, W, ROWS>(simd, state, stretch)
-                };
+                progress.halt = read_stretch::<S, V, R, W, ROWS>(simd, state, stretch);
                 if stretch.rows.end < rows || progress.halt.is_some() {
                     return progress;
                 }
@@ -277,29 +248,15 @@ fn read_stretch<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>, const RO
     if const { ROWS == IN_TURNS } {
         take_turns::<S, V, R, W>(simd, parts, range, stretch.used());
         return None;
-    } else if const { ROWS == TILED } {
-        return read::<S, V, R, W>(simd, parts, feed.tile(), range, Options::default());
-    } else if const { V::LANES > 1 } {
-        return read::<S, V, R, W>(simd, parts, feed.data(), range, Options::default());
     }
     let log = stretch.options.log.as_mut().filter(|_| W::FEATURES == 0);
-    let log: Option<(&mut Log, _)> = log.map(|(log, before)| (&mut **log, *before));
+    let log = log.map(|(log, before)| (&mut **log, *before));
     let options = Options { until_update: stretch.options.until_update, ..Options::default() };
-    if const { ROWS == SPARSE } {
-        return read::<S, V, R, W>(simd, parts, feed.sparse(), range, Options { log, ..options });
+    if const { V::LANES == 1 } && (ROWS == SPARSE || feed.is_shuffled() || log.is_some()) {
+        let layout = if ROWS == SPARSE { Layout::Sparse } else { Layout::Ordered };
+        let rows = feed.rows(layout, features, 1);
+        return read::<S, V, R, W>(simd, parts, rows, range, Options { log, ..options });
     }
-    match (feed.shuffled(), log) {
-        (None, None) => read::<S, V, R, W>(simd, parts, feed.data(), range, options),
-        (None, log) => {
-            read::<S, V, R, W>(simd, parts, feed.data(), range, Options { log, ..options })
-        }
-        (Some(rows), log) => {
-            read::<S, V, R, W>(simd, parts, rows, range, Options { log, ..options })
-        }
-    }
-}
-
-#[inline(never)]
-fn apart<S: Simd, T>(simd: S, work: impl FnOnce() -> T) -> T {
-    simd.vectorize(work)
+    let layout = if ROWS == TILED { Layout::Tiled } else { Layout::Shared };
+    read::<S, V, R, W>(simd, parts, feed.rows(layout, features, V::LANES), range, options)
 }

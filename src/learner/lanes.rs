@@ -3,12 +3,10 @@
 //! All live lanes are at the same row, since runs join only between passes. No lane is taken past
 //! the time at which it is due. A perceptron may be taken past its stop, as its weights stay put.
 
-use std::sync::Mutex;
-
-use super::auto::{self, AutoStep};
-use super::feed::{Feed, Source};
-use super::kernel::{Kernel, Progress, Stretch, few};
-use super::last_error::LastError;
+use super::auto::AutoStep;
+use super::feed::Source;
+use super::kernel::{Kernel, Progress, Reader, Stretch, few};
+use super::observe;
 use super::pass::{Halt, Options, PassEnd};
 use super::pocket::Pocket;
 use super::state::{LaneState, PASS_START, Saved, set_lane};
@@ -29,24 +27,13 @@ const GOING: Stop = Stop { offset: 1, status: Status::Exhausted as i8 };
 
 type Parked<'a> = (Saved<'a>, Option<AutoStep>);
 
-pub struct Runner<'r, 'a> {
-    learner: &'a Learner<'a>,
-    wide: Option<Kernel>,
-    used: &'r Mutex<Vec<Kernel>>,
-    verdicts: Verdicts<'a>,
+pub struct Runner<'a> {
+    pub learner: &'a Learner<'a>,
+    pub wide: Option<Kernel>,
+    pub verdicts: Verdicts<'a>,
 }
 
-impl<'r, 'a> Runner<'r, 'a> {
-    pub fn new(
-        learner: &'a Learner<'a>,
-        wide: Option<Kernel>,
-        used: &'r Mutex<Vec<Kernel>>,
-    ) -> Self {
-        Self { learner, wide, used, verdicts: Verdicts::new(learner) }
-    }
-}
-
-impl<'a> Engine<'a> for Runner<'_, 'a> {
+impl<'a> Engine<'a> for Runner<'a> {
     type Parked = Parked<'a>;
 
     fn rhythm(&self) -> Rhythm {
@@ -67,22 +54,20 @@ impl<'a> Engine<'a> for Runner<'_, 'a> {
         // Lanes gain little on long rows, so there they must not keep runs from other threads.
         let alone = alone || (learner.features > 64 && worker.fair_share() <= few(learner));
         let kernel = self.wide.filter(|_| !alone).unwrap_or_else(|| Kernel::for_one(learner));
-        self.used.lock().expect("no thread has panicked").push(kernel);
-        let mut state = reading(learner, kernel.lanes(learner));
+        learner.used.lock().expect("no thread has panicked").push(kernel);
+        let mut state = LaneState::new(learner, kernel.lanes(learner), learner.is_tiled());
         if kernel == Kernel::SharedUnrolled && !learner.is_neuron() {
             state.streaks = vec![0; learner.rows()];
         }
         let mut passes = Passes {
             learner,
-            kernel,
+            reader: kernel.reader(learner),
             verdicts: &mut self.verdicts,
-            slice: state.slice(),
             row: 0,
             stops: Stops { stopped: 0, diverged: 0, overshoots: [0; 64] },
             repeated: 0,
             pocket: (learner.keep() == Keep::Best).then(|| Pocket::new(learner)),
             autos: vec![AutoStep::default(); if learner.is_auto() { state.lanes } else { 0 }],
-            last_error: learner.wants_squared_error.then(|| LastError::new(learner)),
             last_source: Source::default(),
             spare: None,
             state,
@@ -94,10 +79,6 @@ impl<'a> Engine<'a> for Runner<'_, 'a> {
         self.verdicts.flush(false, worker)?;
         self.verdicts.flush(true, worker)
     }
-}
-
-fn reading<'a>(learner: &'a Learner<'a>, lanes: usize) -> LaneState<'a> {
-    LaneState::new(learner, lanes, Feed::new(learner, lanes, learner.is_stacked(), learner.shuffle))
 }
 
 /// If a perceptron that is about to read `row` has been right about every row in turn, the rows
@@ -136,11 +117,10 @@ impl Stops {
 
 struct Passes<'r, 'a> {
     learner: &'a Learner<'a>,
-    kernel: Kernel,
+    reader: Reader,
     state: LaneState<'a>,
     verdicts: &'r mut Verdicts<'a>,
-    /// The most rows to read at a time, and the next of this pass.
-    slice: usize,
+    /// The next of this pass.
     row: usize,
     stops: Stops,
     /// The lanes that the last pass left as it found them.
@@ -148,7 +128,6 @@ struct Passes<'r, 'a> {
     pocket: Option<Pocket<'a>>,
     /// One for each lane, or none.
     autos: Vec<AutoStep>,
-    last_error: Option<LastError<'a>>,
     last_source: Source<'a>,
     /// A lane in which to read a pass again.
     spare: Option<LaneState<'a>>,
@@ -180,10 +159,10 @@ impl<'a> Passes<'_, 'a> {
             self.begin_pass(runs, worker)?;
         }
         let (mut most, count, auto) =
-            (most.min(self.slice as u64), runs.count(0), learner.is_auto());
+            (most.min(self.state.slice as u64), runs.count(0), learner.is_auto());
         if auto && let Some(log) = &mut runs.log {
             if log.next == count + 1 {
-                auto::record(&self.state, row, log);
+                observe::record(&self.state, row, log);
             }
             most = most.min(log.next - count - 1);
         }
@@ -196,13 +175,13 @@ impl<'a> Passes<'_, 'a> {
         }
         end = self.state.feed.prepare(row..end, runs.live);
         // A run can end only where a stretch does, so the last row of each is read by itself.
-        match &mut self.last_error {
-            Some(_) if end > row + 1 => end -= 1,
-            Some(last_error) => last_error.note(&mut self.state, row, runs.live),
-            None => {}
+        if learner.wants_squared_error && end > row + 1 {
+            end -= 1;
+        } else if learner.wants_squared_error {
+            observe::note_errors(&mut self.state, runs.live, row);
         }
         let repeats = end - row == rows && !(learner.shuffle || auto || self.pocket.is_some());
-        let repeats = repeats && self.last_error.is_none();
+        let repeats = repeats && !learner.wants_squared_error;
         let log = runs.log.as_mut().filter(|_| !auto).map(|log| (log, count - row as u64));
         let stretch = &mut Stretch {
             rows: row..end,
@@ -212,7 +191,7 @@ impl<'a> Passes<'_, 'a> {
             searching: if learner.can_cycle() { runs.searching } else { 0 },
             options: Options { until_update, log, ..Options::default() },
         };
-        let Progress { passes, end: pass_end, halt } = self.kernel.run(&mut self.state, stretch);
+        let Progress { passes, end: pass_end, halt } = (self.reader)(&mut self.state, stretch);
         self.row = match halt {
             Some(Halt::Overflow(row)) => {
                 self.state.scalars.squared_error[0] = f64::NAN;
@@ -240,17 +219,18 @@ impl<'a> Passes<'_, 'a> {
     ) -> Result<(), Cancelled> {
         let (learner, rows) = (self.learner, self.learner.rows());
         let read = if self.row == 0 { rows } else { self.row };
-        let spare = self.spare.get_or_insert_with(|| reading(learner, 1));
+        let spare = self.spare.get_or_insert_with(|| LaneState::new(learner, 1, false));
         spare.restore(0, self.state.save(lane));
         spare.now.copy_from_slice(&spare.previous);
         if learner.shuffle {
             spare.feed.shuffle(1, |_| (runs.count(lane) - 1) / rows as u64);
         }
-        for row in (0..read).step_by(self.slice) {
-            let rows = row..read.min(row + self.slice);
+        let reader = Kernel::for_one(learner).reader(learner);
+        for row in (0..read).step_by(self.state.slice) {
+            let rows = row..read.min(row + self.state.slice);
             worker.spend(rows.len() * spare.row_cost)?;
             let stretch = &mut Stretch { rows, passes: 1, ..Stretch::default() };
-            if let Some(Halt::Overflow(at)) = Kernel::for_one(learner).run(spare, stretch).halt {
+            if let Some(Halt::Overflow(at)) = reader(spare, stretch).halt {
                 self.state.set(lane, spare.get(0));
                 self.state.scalars.squared_error[lane] = f64::NAN;
                 self.stops.add(lane, Status::Diverged, (read - at - 1) as u64);
@@ -319,7 +299,7 @@ impl<'a> Passes<'_, 'a> {
             for (place, lane) in places.zip(lanes_in(if plain { 0 } else { these })) {
                 let iterations = queue.endings.iterations[place];
                 if let Some(auto) = self.autos.get(lane) {
-                    queue.state.set(place, auto::in_users_units(state, lane));
+                    queue.state.set(place, state.model(lane, Vec::new()));
                     queue.halvings[place] = auto.halvings;
                 } else if stops.diverged >> lane & 1 == 1 || iterations == 0 {
                     continue;

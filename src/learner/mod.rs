@@ -4,9 +4,9 @@
 //! `lanes` gives them the life of a run, in which a beat is a pass over the rows. It has a `kernel`
 //! read the rows of a `feed` into a `state`, which holds one run in each lane. Runs that end wait
 //! for their `verdict`, which rests on a `score` and a `baseline`. `pocket` and `auto` are what
-//! `keep="best"` and `step="auto"` add, and `last_error` and `calm` what a learning curve does.
+//! `keep="best"` and `step="auto"` add, and `observe` and `calm` what a learning curve does.
 //!
-//! Every kernel adds the same products in the same order (`weights`, `striped`), so a run's bits
+//! Every kernel adds the same products in the same order (`sums`), so a run's bits
 //! never depend on its kernel, its lane or its neighbours, nor on whether its rows are `sparse`.
 
 mod auto;
@@ -15,7 +15,7 @@ mod calm;
 mod feed;
 mod kernel;
 mod lanes;
-mod last_error;
+mod observe;
 mod pass;
 mod pocket;
 mod predict;
@@ -29,6 +29,7 @@ mod sparse_baseline;
 mod standard;
 mod state;
 mod striped;
+mod sums;
 mod verdict;
 mod weights;
 
@@ -38,8 +39,9 @@ pub use kernel::Kernel;
 pub use predict::{row_norms, sums};
 pub use rows::Data;
 pub use sparse::{Pattern, Scattered};
-pub use standard::Standard;
 
+use self::lanes::Runner;
+use self::verdict::Verdicts;
 use crate::backend::Backend;
 use crate::program::Program;
 use crate::run::{Argument, Cancelled, Control, Job};
@@ -88,16 +90,15 @@ pub struct Learner<'a> {
     /// As in `Data`.
     pub sample_weight: Argument<'a, f64>,
     pub backend: Backend,
-    /// The kernels to choose from.
+    /// The kernels to choose from, and those that were chosen.
     pub kernels: &'a [Kernel],
+    pub used: Mutex<Vec<Kernel>>,
 }
 
 impl<'a> Learner<'a> {
-    /// Makes every run, and gives the kernels that it took.
-    pub fn run(&'a self, control: &mut Control) -> Result<Vec<Kernel>, Cancelled> {
-        let (wide, used) = (Kernel::for_lanes(self), Mutex::default());
-        self.job.run(control, |_| lanes::Runner::new(self, wide, &used))?;
-        Ok(used.into_inner().expect("no thread has panicked"))
+    pub fn run(&'a self, control: &mut Control) -> Result<(), Cancelled> {
+        let wide = Kernel::for_lanes(self);
+        self.job.run(control, |_| Runner { learner: self, wide, verdicts: Verdicts::new(self) })
     }
 
     fn rows(&self) -> usize {
@@ -106,6 +107,11 @@ impl<'a> Learner<'a> {
 
     fn is_stacked(&self) -> bool {
         !(self.x.is_fixed() && self.y.is_fixed())
+    }
+
+    /// Whether runs differ in their rows, or in the order of them.
+    fn is_tiled(&self) -> bool {
+        self.is_stacked() || self.shuffle
     }
 
     fn is_weighted(&self) -> bool {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::rows::{Data, Row, Rows};
+use super::rows::{Data, Layout, Rows};
 use super::rule::Rule;
 use super::state::{PASS_START, Parts};
 use super::weights::Weights;
@@ -42,7 +42,7 @@ pub enum Halt {
 pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
     simd: S,
     parts: &mut Parts,
-    rows: impl Rows<S, V>,
+    rows: Rows,
     range: Range<usize>,
     Options { first, offset, until_update, mut log }: Options,
 ) -> Option<Halt> {
@@ -54,17 +54,19 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
     let (mut weights, mut bias) = (W::load(simd, memory, stride), V::load(simd, bias_row));
 
     let mut halt = None;
-    let mut stream = rows.stream(range.clone(), features);
-    let mut row = stream.next()?;
+    assert!(
+        range.start < range.end && (rows.layout == Layout::Tiled || range.end <= rows.data.y.len())
+    );
+    let mut row = rows.get(range.start);
     let mut products = weights.advance(simd, memory, None, row);
     for index in range.start.. {
         let sum =
-            weights.sum(memory, [products, bias], row, |sum| rule.accepts(simd, context, sum, row));
+            weights.sum(memory, products, bias, row, |sum| rule.accepts(simd, context, sum, row));
         if lone
             && let Some((log, before)) = &mut log
             && log.next == *before + index as u64 + 1
         {
-            let mut rest = [0.0, 0.0, rows.number(index) as i64 as f64];
+            let mut rest = [0.0, 0.0, row.number as i64 as f64];
             bias.store(&mut rest);
             sum.store(&mut rest[1..]);
             if log.width > rest.len() {
@@ -76,8 +78,11 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
         }
         // Among lanes with few features, a mispredicted branch costs more than an idle update.
         if (lone || W::FEATURES == 0) && V::all(rule.accepts(simd, context, sum, row)) {
-            let Some(next) = stream.next() else { break };
-            (products, row) = (weights.advance(simd, memory, None, next), next);
+            if index + 1 >= range.end {
+                break;
+            }
+            row = rows.get(index + 1);
+            products = weights.advance(simd, memory, None, row);
             continue;
         }
         let poison = sum * V::splat(simd, 0.0);
@@ -86,8 +91,7 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
             break;
         }
         // No unrolled kernel is chosen for weighted rows.
-        let weighted = W::FEATURES == 0 && !context.sample_weight.is_empty();
-        let weight = weighted.then(|| context.sample_weight[rows.number(index)]);
+        let weight = rows.data.sample_weight.get(row.number).copied().filter(|_| W::FEATURES == 0);
         let k = rule.respond(simd, context, sum, row, (offset + index + 1) as i64 as f64, weight);
         if context.fit_bias {
             bias = bias + k;
@@ -96,14 +100,10 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
             let clock = V::load(simd, &context.scalars.clock);
             let lag = (clock + V::splat(simd, index as i64 as f64)) * k;
             let (for_weights, for_bias) = lagged.split_at_mut(features * V::LANES);
-            if lone {
+            if let Some(entries) = row.entries {
                 let mut k = [0.0];
                 lag.store(&mut k);
-                if let Some(entries) = row.entries() {
-                    entries.add_to(for_weights, k[0]);
-                } else {
-                    for_weights.iter_mut().zip(row.onwards()).for_each(|(sum, x)| *sum += k[0] * x);
-                }
+                entries.add_to(for_weights, k[0]);
             } else {
                 for (j, memory) in for_weights.chunks_exact_mut(V::LANES).enumerate() {
                     (lag * row.feature(simd, j)).add_to(simd, memory);
@@ -113,12 +113,12 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
                 lag.add_to(simd, for_bias);
             }
         }
-        let pause = lone && !R::IS_NEURON && until_update;
-        let Some(next) = stream.next().filter(|_| !pause) else {
-            halt = Some(Halt::Update(index + 1)).filter(|_| pause && index + 1 < range.end);
+        if index + 1 >= range.end || (lone && !R::IS_NEURON && until_update) {
+            halt = (index + 1 < range.end).then_some(Halt::Update(index + 1));
             weights.advance(simd, memory, Some((k, row)), row);
             break;
-        };
+        }
+        let next = rows.get(index + 1);
         (products, row) = (weights.advance(simd, memory, Some((k, row)), next), next);
     }
     bias.store(bias_row);
@@ -144,20 +144,20 @@ pub fn take_turns<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
     /// A pass stops testing once this many more tests have failed than succeeded.
     const PATIENCE: isize = 12;
 
-    let (data, features, mut credit) = (parts.feed.data(), W::FEATURES, PATIENCE);
+    let (features, mut credit) = (W::FEATURES, PATIENCE);
+    let data = parts.feed.rows(Layout::Shared, features, 64).data;
     let groups = used.div_ceil(UNROLLED * V::LANES).min(64 / (UNROLLED * V::LANES));
     for index in range {
         // The row is copied so that it stays in registers.
         let (mut x, y) = ([0.0; 4], [data.y[index]]);
         x[..features].copy_from_slice(data.row(index, features));
-        let rows = Data { x: &x, y: &y, pitch: 4, ..Data::default() };
+        let data = Data { x: &x, y: &y, ..Data::default() };
+        let rows = Rows { data, features, ..Rows::default() };
         if !R::IS_NEURON && credit > 0 {
             let streak = &mut parts.streaks[index];
             *streak = streak.wrapping_add(1);
             if *streak <= 2 || streak.is_multiple_of(16) {
-                let row =
-                    Rows::<S, V>::stream(rows, 0..1, features).next().expect("there is a row");
-                let mut accepted = V::mask(simd, true);
+                let (row, mut accepted) = (rows.get(0), V::mask(simd, true));
                 for group in 0..groups {
                     for vector in 0..UNROLLED {
                         let first = (group * UNROLLED + vector) * V::LANES;
@@ -212,7 +212,10 @@ pub fn end_pass<S: Simd, V: Vector<S>, R: Rule<S, V>>(
         let first = vector * V::LANES;
         let places = (0..context.features + 1).map(|row| row * lanes + first);
         let (states, long) = ([&**now, &**previous, anchor], V::LANES == 1 && now.len() > 64);
-        let [moved, size, poison, astray] = if long {
+        let [moved, size, poison, astray] = if long && !R::IS_NEURON {
+            // Its first difference is enough, and a state that is not finite ends at the next row.
+            [now != previous, false, false, *now != anchor].map(|it| V::splat(simd, it.into()))
+        } else if long {
             compare_long(simd, states).map(|value| V::splat(simd, value))
         } else {
             compare::<S, V>(simd, states, places.clone())

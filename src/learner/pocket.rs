@@ -4,7 +4,6 @@
 //! are then scored together.
 
 use super::Learner;
-use super::feed::Feed;
 use super::kernel::lanes_for;
 use super::score::Scores;
 use super::state::LaneState;
@@ -30,7 +29,7 @@ impl<'a> Pocket<'a> {
         let wide = learner.features <= 128 || learner.job.budgets.size == 1;
         let (rows, lanes) = (learner.rows(), if wide { lanes_for(learner, false) } else { 1 });
         Self {
-            candidates: LaneState::new(learner, lanes, Feed::new(learner, lanes, false, false)),
+            candidates: LaneState::new(learner, lanes, false),
             waiting: 0,
             scores: Scores::default(),
             stride: (rows / ((1 << 20) / rows).max(8)).max(1),

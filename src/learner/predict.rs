@@ -3,8 +3,10 @@
 use fearless_simd::Simd;
 
 use super::rows::{Data, Rows};
+use super::standard::Standard;
 use super::striped::Striped;
-use super::weights::{STRIPES, Stored, Weights, squares};
+use super::sums::{STRIPES, dot};
+use super::weights::{Stored, Weights};
 use crate::backend::{Backend, dispatch};
 use crate::run::{Cancelled, Column, Control, threads};
 
@@ -51,40 +53,19 @@ fn fill<S: Simd, W: Weights<S, f64>>(
 ) {
     let mut weights = W::load(simd, memory, 1);
     let data = Data::unlabelled(x, memory.len(), memory.len() as isize);
-    for (row, index) in Rows::<S, f64>::stream(data, 0..data.y.len(), memory.len()).zip(first..) {
-        out.set(index, weights.advance(simd, memory, None, row));
+    let rows = Rows { data, features: memory.len(), ..Rows::default() };
+    for index in 0..data.y.len() {
+        out.set(first + index, weights.advance(simd, memory, None, rows.get(index)));
     }
 }
 
 /// The largest of the rows' sums of squares, and their mean.
-pub fn row_norms(x: Data, features: usize) -> [f64; 2] {
-    fn on<S: Simd>(simd: S, x: Data, features: usize) -> [f64; 2] {
-        let (count, rows) = (x.y.len() as f64, Rows::<S, f64>::stream(x, 0..x.y.len(), features));
-        let norms = rows.map(|row| squares::<S, f64>(simd, row, features));
-        norms.fold([0.0; 2], |[largest, mean], norm| [largest.max(norm), mean + norm / count])
-    }
-    dispatch!(Backend::current(), simd => on(simd, x, features))
-}
-
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    sum_over(a, b, |a, b| a * b)
-}
-
-/// The sum of a term for each pair, in the order that a run adds its products.
-#[inline(always)]
-pub fn sum_over(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
-    if a.len() <= STRIPES {
-        return a.iter().zip(b).fold(0.0, |sum, (&a, &b)| sum + term(a, b));
-    }
-    let mut stripes = [0.0; STRIPES];
-    let mut add = |a: &[f64], b: &[f64]| {
-        stripes.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (&a, &b))| *sum += term(a, b));
-    };
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<STRIPES>(), b.as_chunks::<STRIPES>());
-    a.iter().zip(b).for_each(|(a, b)| add(a, b));
-    add(a_rest, b_rest);
-    for half in [8, 4, 2, 1] {
-        (0..half).for_each(|i| stripes[i] += stripes[i + half]);
-    }
-    stripes[0]
+pub fn row_norms(data: Data, features: usize, standardise: bool, fit_bias: bool) -> [f64; 2] {
+    let standard = standardise.then(|| Standard::of(data, features, fit_bias));
+    let (data, rows) = (standard.as_ref().map_or(data, |it| it.data(data)), data.y.len());
+    let norms = (0..rows).map(|number| match data.pattern {
+        Some(pattern) => pattern.row(data.x, number).squares(features),
+        None => dot(data.row(number, features), data.row(number, features)),
+    });
+    norms.fold([0.0; 2], |[largest, mean], norm| [largest.max(norm), mean + norm / rows as f64])
 }

@@ -4,7 +4,7 @@
 //! again as adding them as they come. So they are added as they come, with a bound on what the
 //! order can change, and in the true order only where that leaves the side in doubt.
 
-use fearless_simd::Simd;
+use fearless_simd::{f64x8, prelude::*};
 
 use super::rows::Row;
 use super::sparse::Scattered;
@@ -23,45 +23,51 @@ impl<S: Simd> Weights<S, f64> for Rough {
     }
 
     #[inline(always)]
-    fn advance<R: Row<S, f64>>(
+    fn advance(
         &mut self,
-        _: S,
+        simd: S,
         memory: &mut [f64],
-        update: Option<(f64, R)>,
-        next: R,
+        update: Option<(f64, Row)>,
+        next: Row,
     ) -> f64 {
-        if let Some((k, row)) = update {
-            self.exact.add(memory, k, row.entries().expect("the rows are sparse"));
-        }
-        let row = next.entries().expect("the rows are sparse");
-        let (mut sums, mut sizes) = ([0.0; 2], [0.0; 2]);
-        row.each(
+        self.exact.update(memory, update);
+        let row = next.entries.expect("the rows are sparse");
+        let (mut sums, mut sizes) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 0.0));
+        let rest = row.rounds(
             #[inline(always)]
-            |turn, j, x| {
-                let product = memory[j] * x;
-                sums[turn % 2] += product;
-                sizes[turn % 2] += product.abs();
+            |columns, values| {
+                let weights = f64x8::from_fn(
+                    simd,
+                    #[inline(always)]
+                    |i| memory[columns[i] as usize],
+                );
+                let products = weights * f64x8::from_slice(simd, values);
+                (sums, sizes) = (sums + products, sizes + products.abs());
             },
         );
+        let (mut sum, mut size) = (sums.reduce_sum(), sizes.reduce_sum());
+        for product in rest.iter().map(|(j, x)| memory[j] * x) {
+            (sum, size) = (sum + product, size + product.abs());
+        }
         // In either order, an addition is off by at most half of `EPSILON` times the size.
-        let size = sizes[0] + sizes[1];
-        let slack = (row.len() + 4) as i64 as f64 * (2.0 * f64::EPSILON) * size;
-        self.slack = if self.exact.is_finite() && size < 1e300 { slack } else { f64::NAN };
-        sums[0] + sums[1]
+        let slack = (row.values.len() + 4) as i64 as f64 * (2.0 * f64::EPSILON) * size;
+        self.slack = if self.exact.lost == 0 && size < 1e300 { slack } else { f64::NAN };
+        sum
     }
 
     #[inline(always)]
     fn sum(
         &self,
         memory: &[f64],
-        [products, bias]: [f64; 2],
-        row: impl Row<S, f64>,
+        products: f64,
+        bias: f64,
+        row: Row,
         side: impl Fn(f64) -> bool,
     ) -> f64 {
         let (low, high) = (products - self.slack + bias, products + self.slack + bias);
-        if low.is_finite() & high.is_finite() & (side(low) == side(high)) {
+        if (high - low).is_finite() & (side(low) == side(high)) {
             return low;
         }
-        self.exact.dot(memory, row.entries().expect("the rows are sparse")) + bias
+        self.exact.dot(memory, row.entries.expect("the rows are sparse")) + bias
     }
 }

@@ -1,19 +1,17 @@
-//! The ways to lay out rows for a kernel: the same row for every lane, or each lane's own.
-
-use std::ops::Range;
+//! Data sets, and their rows as a kernel reads them: the same row for every lane, or each lane's own.
 
 use fearless_simd::Simd;
 
-use super::predict::dot;
 use super::sparse::{Entries, Pattern};
 use super::state::PerLane;
+use super::sums::dot;
 use crate::vector::{Vector, prefetch};
 
-/// A shuffled data set of more floats than this is fetched so many rows ahead.
+/// Shuffled rows are fetched so many ahead, if the data set has more floats than a cache holds.
+const AHEAD: usize = 8;
 const CACHED: usize = 1 << 16;
-const AHEAD: usize = 12;
 
-/// A data set, row after row, for every lane.
+/// A data set, row after row.
 #[derive(Clone, Copy, Default)]
 pub struct Data<'a> {
     pub x: &'a [f64],
@@ -28,213 +26,167 @@ pub struct Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    /// Rows whose targets nobody will read.
+    /// Dense rows whose targets nobody will read.
     #[inline(always)]
     pub fn unlabelled(x: &'a [f64], features: usize, pitch: isize) -> Self {
-        Self {
-            x,
-            y: &x[..(x.len() - features) / pitch.unsigned_abs() + 1],
-            pitch,
-            ..Self::default()
+        let rows = (x.len() - features) / pitch.unsigned_abs() + 1;
+        Self { x, y: &x[..rows], pitch, ..Self::default() }
+    }
+
+    /// A dense row's features, and whatever follows them in memory.
+    #[inline(always)]
+    fn onwards(self, number: usize, features: usize) -> &'a [f64] {
+        let last = self.x[features..].len();
+        let first = if self.pitch < 0 { last } else { 0 };
+        let start = first.wrapping_add_signed(number as isize * self.pitch);
+        // This one test spares a loop those of both slices.
+        assert!(start <= last);
+        &self.x[start..]
+    }
+
+    #[inline(always)]
+    pub fn row(self, number: usize, features: usize) -> &'a [f64] {
+        &self.onwards(number, features)[..features]
+    }
+
+    /// Calls `visit` with each column of a row and its cell, but for those that it leaves out.
+    #[inline(always)]
+    pub fn each_cell(self, number: usize, features: usize, mut visit: impl FnMut(usize, f64)) {
+        match self.pattern {
+            Some(pattern) => pattern.row(self.x, number).iter().for_each(|(j, x)| visit(j, x)),
+            None => self.row(number, features).iter().enumerate().for_each(|(j, &x)| visit(j, x)),
         }
-    }
-
-    #[inline(always)]
-    fn start(self, index: usize, features: usize) -> usize {
-        let first = if self.pitch < 0 { self.x.len() - features } else { 0 };
-        first.wrapping_add_signed(index as isize * self.pitch)
-    }
-
-    #[inline(always)]
-    pub fn row(self, index: usize, features: usize) -> &'a [f64] {
-        &self.x[self.start(index, features)..][..features]
-    }
-
-    pub fn each_row(self, features: usize) -> impl Iterator<Item = &'a [f64]> {
-        (0..self.y.len()).map(move |index| self.row(index, features))
     }
 
     /// The sample weights, summed in order.
     pub fn total_weight(self) -> f64 {
-        if self.sample_weight.is_empty() {
-            self.y.len() as f64
-        } else {
-            self.sample_weight.iter().sum()
-        }
+        let weights = self.sample_weight;
+        if weights.is_empty() { self.y.len() as f64 } else { weights.iter().sum() }
     }
 
-    /// A row's products with finite weights, summed.
-    pub fn dot(self, number: usize, weights: &[f64]) -> f64 {
-        match self.pattern {
+    /// A row's sum, given finite weights and then the bias.
+    #[inline(always)]
+    pub fn sum(self, number: usize, model: &[f64]) -> f64 {
+        let (bias, weights) = model.split_last().expect("there is a bias");
+        bias + match self.pattern {
             Some(pattern) => pattern.row(self.x, number).dot(weights),
             None => dot(weights, self.row(number, weights.len())),
         }
     }
 }
 
-/// A data set in a given order.
-#[derive(Clone, Copy)]
-pub struct Shuffled<'a>(pub Data<'a>, pub &'a [u32]);
+/// Each kernel has one layout as a constant, so it is compiled with none of the tests for it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Layout {
+    /// Dense rows in their own order, for every lane.
+    #[default]
+    Shared,
+    /// Dense rows and sparse rows, in any order, for one lane.
+    Ordered,
+    Sparse,
+    /// A vector for each feature, and then one for the target.
+    Tiled,
+}
 
-/// Rows from number `.1` on. Each is a vector for each feature, then one for the target.
-#[derive(Clone, Copy)]
-pub struct Tile<'a>(pub &'a [f64], pub usize);
+/// The rows of a pass.
+#[derive(Clone, Copy, Default)]
+pub struct Rows<'a> {
+    pub layout: Layout,
+    pub features: usize,
+    pub data: Data<'a>,
+    /// Empty for the rows' own order.
+    pub order: &'a [u32],
+    /// The rows from the `first` on, for so many `lanes`.
+    pub tile: &'a [f64],
+    pub first: usize,
+    pub lanes: usize,
+}
 
-pub trait Rows<S: Simd, V: Vector<S>>: Copy {
-    type Row: Row<S, V>;
-    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = Self::Row>;
-
-    /// For one lane: which row of the data set is read at this place.
+impl<'a> Rows<'a> {
+    /// The row at this place in the pass.
     #[inline(always)]
-    fn number(self, index: usize) -> usize {
-        index
+    pub fn get(&self, index: usize) -> Row<'a> {
+        let Self { layout, features, data, lanes, .. } = *self;
+        let order =
+            if matches!(layout, Layout::Ordered | Layout::Sparse) { self.order } else { &[] };
+        let number = order.get(index).map_or(index, |&number| number as usize);
+        let row = Row { number, ..Row::default() };
+        if layout == Layout::Tiled {
+            let len = (features + 1) * lanes;
+            let (x, targets) = self.tile[(index - self.first) * len..][..len].split_at(len - lanes);
+            return Row { x, targets: Some(targets), ..row };
+        }
+        // Asking for a row early overlaps its cache misses with the rows before it.
+        let coming = order.get(index + AHEAD).filter(|_| data.x.len() > CACHED);
+        let coming = coming.map(|&coming| coming as usize).inspect(|&at| prefetch(&data.y[at]));
+        if layout == Layout::Sparse {
+            let pattern = data.pattern.expect("the rows are sparse");
+            let entries = pattern.row_before(data.x, number, coming);
+            return Row { entries: Some(entries), y: data.y[number], ..row };
+        }
+        if let Some(coming) = coming {
+            prefetch(&data.row(coming, features)[0]);
+            prefetch(&data.row(coming, features)[features - 1]);
+        }
+        let onwards = data.onwards(number, features);
+        Row { x: &onwards[..features], onwards, y: data.y[number], ..row }
     }
 }
 
-pub trait Row<S: Simd, V: Vector<S>>: Copy {
-    /// Those of a sparse row, which only one lane reads, and has no other way to its features.
-    #[inline(always)]
-    fn entries(&self) -> Option<Entries<'_>> {
-        None
-    }
-    fn feature(self, simd: S, index: usize) -> V;
-    fn target(self, simd: S) -> V;
-    /// The vector from lane `first` on, of the row that each lane's target, 0 or 1, picks.
-    fn by_label(self, simd: S, rows: &[PerLane; 2], first: usize) -> V;
-    /// Where the target is 1.
-    fn label(self, simd: S) -> V::Mask;
-    /// For one lane: a target of 0.0 or 1.0 as an integer. A bit of the exponent needs no branch.
-    #[inline(always)]
-    fn class(self, simd: S) -> usize {
-        let mut target = [0.0];
-        self.target(simd).store(&mut target);
-        (target[0].to_bits() >> 52) as usize & 1
-    }
-    /// For one lane: the features, and whatever follows them in memory.
-    fn onwards(&self) -> &[f64];
-}
-
-#[derive(Clone, Copy)]
-pub struct SharedRow<'a> {
-    x: &'a [f64],
-    onwards: &'a [f64],
+#[derive(Clone, Copy, Default)]
+pub struct Row<'a> {
+    /// Which row of the data set it is.
+    pub number: usize,
+    /// A dense row's features, and those with whatever follows them in memory.
+    pub x: &'a [f64],
+    pub onwards: &'a [f64],
+    /// What a sparse row has instead.
+    pub entries: Option<Entries<'a>>,
+    /// The target of all lanes or, in a tile, those of each.
     y: f64,
+    targets: Option<&'a [f64]>,
 }
 
-/// As `iter::from_fn`, but always inlined. A call would make a kernel spill its registers.
-struct Inlined<F>(F);
-
-impl<T, F: FnMut() -> Option<T>> Iterator for Inlined<F> {
-    type Item = T;
-
+impl Row<'_> {
     #[inline(always)]
-    fn next(&mut self) -> Option<T> {
-        self.0()
+    pub fn feature<S: Simd, V: Vector<S>>(self, simd: S, j: usize) -> V {
+        match self.targets {
+            Some(_) => V::load(simd, &self.x[j * V::LANES..]),
+            None => V::splat(simd, self.x[j]),
+        }
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct TileRow<'a>(&'a [f64]);
-
-impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Data<'a> {
-    type Row = SharedRow<'a>;
 
     #[inline(always)]
-    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = SharedRow<'a>> {
-        let (mut start, last) = (self.start(range.start, features), self.x[features..].len());
-        self.y[range].iter().map(move |&y| {
-            // This one test spares the loop those of both slices.
-            assert!(start <= last);
-            let onwards = &self.x[start..];
-            start = start.wrapping_add_signed(self.pitch);
-            SharedRow { x: &onwards[..features], onwards, y }
-        })
-    }
-}
-
-impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Shuffled<'a> {
-    type Row = SharedRow<'a>;
-
-    #[inline(always)]
-    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = SharedRow<'a>> {
-        let Self(data @ Data { x, y, .. }, order) = self;
-        let mut ahead =
-            order.iter().skip(if x.len() > CACHED { range.start + AHEAD } else { order.len() });
-        let mut numbers = order[range].iter();
-        Inlined(
-            #[inline(always)]
-            move || {
-                let &number = numbers.next()?;
-                // Asking for a row early overlaps its cache miss with the rows before it.
-                if let Some(&coming) = ahead.next() {
-                    let start = data.start(coming as usize, features);
-                    prefetch(&x[start]);
-                    prefetch(&x[start + features - 1]);
-                    prefetch(&y[coming as usize]);
-                }
-                let onwards = &x[data.start(number as usize, features)..];
-                Some(SharedRow { x: &onwards[..features], onwards, y: y[number as usize] })
-            },
-        )
+    pub fn target<S: Simd, V: Vector<S>>(self, simd: S) -> V {
+        match self.targets {
+            Some(targets) => V::load(simd, targets),
+            None => V::splat(simd, self.y),
+        }
     }
 
-    fn number(self, index: usize) -> usize {
-        self.1[index] as usize
+    /// A shared target of 0.0 or 1.0 as an integer. A bit of the exponent needs no branch.
+    #[inline(always)]
+    pub fn class(self) -> usize {
+        (self.y.to_bits() >> 52) as usize & 1
     }
-}
 
-impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Tile<'a> {
-    type Row = TileRow<'a>;
+    /// Where the target is 1.
+    #[inline(always)]
+    pub fn label<S: Simd, V: Vector<S>>(self, simd: S) -> V::Mask {
+        match self.targets {
+            Some(_) => V::splat(simd, 0.0).lt(self.target(simd)),
+            None => V::mask(simd, self.class() == 1),
+        }
+    }
 
+    /// The vector from lane `first` on, of the choice that each lane's target, 0 or 1, picks.
     #[inline(always)]
-    fn stream(self, range: Range<usize>, features: usize) -> impl Iterator<Item = TileRow<'a>> {
-        let (Self(tile, first), len) = (self, (features + 1) * V::LANES);
-        range.map(move |index| TileRow(&tile[(index - first) * len..][..len]))
-    }
-}
-
-impl<S: Simd, V: Vector<S>> Row<S, V> for SharedRow<'_> {
-    #[inline(always)]
-    fn feature(self, simd: S, index: usize) -> V {
-        V::splat(simd, self.x[index])
-    }
-    #[inline(always)]
-    fn target(self, simd: S) -> V {
-        V::splat(simd, self.y)
-    }
-    #[inline(always)]
-    fn by_label(self, simd: S, rows: &[PerLane; 2], first: usize) -> V {
-        V::load(simd, &rows[Row::<S, f64>::class(self, simd)][first..])
-    }
-    #[inline(always)]
-    fn label(self, simd: S) -> V::Mask {
-        V::mask(simd, Row::<S, f64>::class(self, simd) == 1)
-    }
-    #[inline(always)]
-    fn onwards(&self) -> &[f64] {
-        self.onwards
-    }
-}
-
-impl<S: Simd, V: Vector<S>> Row<S, V> for TileRow<'_> {
-    #[inline(always)]
-    fn feature(self, simd: S, index: usize) -> V {
-        V::load(simd, &self.0[index * V::LANES..])
-    }
-    #[inline(always)]
-    fn target(self, simd: S) -> V {
-        V::load(simd, &self.0[self.0.len() - V::LANES..])
-    }
-    #[inline(always)]
-    fn by_label(self, simd: S, rows: &[PerLane; 2], first: usize) -> V {
-        let label = Row::<S, V>::label(self, simd);
-        V::select(label, V::load(simd, &rows[1][first..]), V::load(simd, &rows[0][first..]))
-    }
-    #[inline(always)]
-    fn label(self, simd: S) -> V::Mask {
-        V::splat(simd, 0.0).lt(self.target(simd))
-    }
-    fn onwards(&self) -> &[f64] {
-        self.0
+    pub fn pick<S: Simd, V: Vector<S>>(self, simd: S, choices: &[PerLane; 2], first: usize) -> V {
+        if self.targets.is_none() {
+            return V::load(simd, &choices[self.class()][first..]);
+        }
+        let (low, high) =
+            (V::load(simd, &choices[0][first..]), V::load(simd, &choices[1][first..]));
+        V::select(self.label::<S, V>(simd), high, low)
     }
 }

@@ -18,7 +18,7 @@ pub trait Rule<S: Simd, V: Vector<S>>: Sized {
 
     /// The lanes that this row is known to leave as they are.
     #[inline(always)]
-    fn accepts(&self, simd: S, _: &Context, _sum: V, _row: impl Row<S, V>) -> V::Mask {
+    fn accepts(&self, simd: S, _: &Context, _sum: V, _row: Row) -> V::Mask {
         V::mask(simd, false)
     }
 
@@ -29,7 +29,7 @@ pub trait Rule<S: Simd, V: Vector<S>>: Sized {
         simd: S,
         context: &mut Context,
         sum: V,
-        row: impl Row<S, V>,
+        row: Row,
         read: f64,
         weight: Option<f64>,
     ) -> V;
@@ -41,16 +41,6 @@ pub struct Perceptron<V> {
     last_update: V,
     /// For one lane: the finite sums that are right for each label.
     right: [[f64; 2]; 2],
-}
-
-impl<V> Perceptron<V> {
-    #[inline(always)]
-    fn wrong<S: Simd>(&self, simd: S, context: &Context, sum: V, row: impl Row<S, V>) -> V::Mask
-    where
-        V: Vector<S>,
-    {
-        row.by_label(simd, &context.scalars.edges, self.first).le(sum) ^ row.label(simd)
-    }
 }
 
 impl<S: Simd, V: Vector<S>> Rule<S, V> for Perceptron<V> {
@@ -73,12 +63,13 @@ impl<S: Simd, V: Vector<S>> Rule<S, V> for Perceptron<V> {
     }
 
     #[inline(always)]
-    fn accepts(&self, simd: S, context: &Context, sum: V, row: impl Row<S, V>) -> V::Mask {
+    fn accepts(&self, simd: S, context: &Context, sum: V, row: Row) -> V::Mask {
         if V::LANES > 1 {
-            return self.wrong(simd, context, sum, row) ^ V::mask(simd, true);
+            let edge: V = row.pick(simd, &context.scalars.edges, self.first);
+            return edge.le(sum) ^ !row.label::<S, V>(simd);
         }
         // A lone run must also stop at a sum that is not finite.
-        let [from, to] = self.right[row.class(simd)];
+        let [from, to] = self.right[row.class()];
         V::splat(simd, from).le(sum) & sum.lt(V::splat(simd, to))
     }
 
@@ -88,7 +79,7 @@ impl<S: Simd, V: Vector<S>> Rule<S, V> for Perceptron<V> {
         simd: S,
         context: &mut Context,
         sum: V,
-        row: impl Row<S, V>,
+        row: Row,
         read: f64,
         weight: Option<f64>,
     ) -> V {
@@ -97,13 +88,16 @@ impl<S: Simd, V: Vector<S>> Rule<S, V> for Perceptron<V> {
             return V::splat(simd, 0.0);
         }
         // One lane is asked only about a row that it does not accept.
-        let wrong =
-            if V::LANES == 1 { V::mask(simd, true) } else { self.wrong(simd, context, sum, row) };
+        let wrong = if V::LANES == 1 {
+            V::mask(simd, true)
+        } else {
+            !self.accepts(simd, context, sum, row)
+        };
         self.updates = self.updates.count_where(wrong);
         let now = V::splat(simd, PASS_START + read);
         self.last_update =
             if V::LANES == 1 { now } else { now.only(wrong).greatest(self.last_update) };
-        weigh(simd, row.by_label(simd, &context.scalars.signed_steps, self.first), weight)
+        weigh(simd, row.pick::<S, V>(simd, &context.scalars.signed_steps, self.first), weight)
             .only(wrong)
     }
 }
@@ -116,14 +110,14 @@ pub struct Delta<V, const PLAIN: bool = false> {
 impl<V, const PLAIN: bool> Delta<V, PLAIN> {
     /// The step size for this row.
     #[inline(always)]
-    pub fn rate<S: Simd>(&self, simd: S, context: &Context, row: impl Row<S, V>) -> V
+    pub fn rate<S: Simd>(&self, simd: S, context: &Context, row: Row) -> V
     where
         V: Vector<S>,
     {
         if PLAIN || !context.normalised {
             return self.step;
         }
-        let norm = norm(simd, context, row) + V::load(simd, &context.scalars.epsilon);
+        let norm = norm::<S, V>(simd, context, row) + V::load(simd, &context.scalars.epsilon);
         // A row of zeros, or next to it, has no direction to move the weights in.
         (self.step / norm).only(V::splat(simd, 1e-300).lt(norm))
     }
@@ -140,8 +134,8 @@ pub fn weigh<S: Simd, V: Vector<S>>(simd: S, value: V, weight: Option<f64>) -> V
 
 /// A row's sum of squares, the bias's input included.
 #[inline(always)]
-pub fn norm<S: Simd, V: Vector<S>>(simd: S, context: &Context, row: impl Row<S, V>) -> V {
-    squares(simd, row, context.features) + V::splat(simd, f64::from(context.fit_bias))
+pub fn norm<S: Simd, V: Vector<S>>(simd: S, context: &Context, row: Row) -> V {
+    squares::<S, V>(simd, row, context.features) + V::splat(simd, f64::from(context.fit_bias))
 }
 
 /// A neuron's output and its slope.
@@ -167,16 +161,16 @@ impl<S: Simd, V: Vector<S>, const PLAIN: bool> Rule<S, V> for Delta<V, PLAIN> {
         simd: S,
         context: &mut Context,
         sum: V,
-        row: impl Row<S, V>,
+        row: Row,
         _: f64,
         weight: Option<f64>,
     ) -> V {
         let rate = weigh(simd, self.rate(simd, context, row), weight);
         if PLAIN || context.activation.is_none() {
-            return rate * (row.target(simd) - sum);
+            return rate * (row.target::<S, V>(simd) - sum);
         }
         let (output, slope) = activate(simd, context, sum);
-        let k = rate * (row.target(simd) - output) * slope;
+        let k = rate * (row.target::<S, V>(simd) - output) * slope;
         // An activation can hide a sum that is not finite. Lanes do not test each sum, so it has
         // to show in the weights.
         if V::LANES == 1 { k } else { k + sum * V::splat(simd, 0.0) }

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::Learner;
 use super::feed::Wide;
 use super::rough::Rough;
-use super::rows::{Row, Rows};
+use super::rows::Layout;
 use super::rule::{Delta, Rule, activate, norm, weigh};
 use super::sparse::{Entries, Scattered};
 use super::state::{LaneState, Parts, PerLane};
 use super::striped::{Paired, Striped};
-use super::weights::{STRIPES, Stored, Weights};
+use super::sums::STRIPES;
+use super::weights::{Stored, Weights};
 use crate::backend::dispatch;
 use crate::run::{Cancelled, Worker};
 use crate::vector::Vector;
@@ -20,7 +20,7 @@ use crate::vector::Vector;
 /// Totals over the rows, each added in the rows' own order.
 #[derive(Default)]
 pub struct Scores {
-    /// NaN if any sum was not finite, and otherwise 0.
+    /// Zero times every sum: NaN if any was not finite.
     pub poison: PerLane,
     /// A perceptron's right answers, as the bits of an integer, or else their sample weights.
     pub right: PerLane,
@@ -58,24 +58,26 @@ impl Scores {
         self.pulls.clear();
         self.pulls.resize(if pulls { 2 * (features + 1) * lanes } else { 0 }, 0.0);
         state.feed.unshuffle();
+        let plain = !pulls && !learner.is_weighted() && learner.activation().is_none();
         let mut row = 0;
         while row < rows {
-            let end = state.feed.prepare(row..rows.min(row + state.slice()), live);
-            let (parts, range) = (state.parts(features, lanes), row..end);
-            let (data, tile, sparse) = (parts.feed.data(), parts.feed.tile(), parts.feed.sparse());
+            let end = state.feed.prepare(row..rows.min(row + state.slice), live);
             macro_rules! add {
-                ($vector:ty, $weights:ty, $rows:expr) => {
-                    dispatch!(learner.backend, simd => self.add::<_, $vector, $weights>(simd, parts, $rows, range, learner))
+                ($vector:ty, $weights:ty, $layout:ident, $plain:literal) => {
+                    dispatch!(learner.backend, simd => self.add::<_, $vector, $weights, $plain>(simd, state, Layout::$layout, row..end))
                 };
             }
             match (lanes, features) {
-                _ if data.pattern.is_some() && !learner.is_neuron() => add!(f64, Rough, sparse),
-                _ if data.pattern.is_some() => add!(f64, Scattered, sparse),
-                (1, ..=STRIPES) => add!(f64, Stored, data),
-                (1, _) => add!(f64, Striped<_>, data),
-                _ if parts.feed.is_tiled() => add!(Wide<_>, Stored, tile),
-                (_, ..=STRIPES) => add!(Wide<_>, Stored, data),
-                _ => add!(Wide<_>, Paired<_>, data),
+                _ if learner.pattern.is_some() && !learner.is_neuron() => {
+                    add!(f64, Rough, Sparse, false)
+                }
+                _ if learner.pattern.is_some() => add!(f64, Scattered, Sparse, false),
+                (1, ..=STRIPES) => add!(f64, Stored, Shared, false),
+                (1, _) => add!(f64, Striped<_>, Shared, false),
+                _ if state.feed.is_tiled() => add!(Wide<_>, Stored, Tiled, false),
+                (_, ..=STRIPES) if plain => add!(Wide<_>, Stored, Shared, true),
+                (_, ..=STRIPES) => add!(Wide<_>, Stored, Shared, false),
+                _ => add!(Wide<_>, Paired<_>, Shared, false),
             }
             worker.spend((end - row) * row_cost)?;
             row = end;
@@ -83,29 +85,32 @@ impl Scores {
         Ok(())
     }
 
+    /// If `PLAIN`, there are known to be no pulls, sample weights or activation to spill registers.
     #[inline(always)]
-    fn add<S: Simd, V: Vector<S>, W: Weights<S, V>>(
+    fn add<S: Simd, V: Vector<S>, W: Weights<S, V>, const PLAIN: bool>(
         &mut self,
         simd: S,
-        Parts { mut context, now, anchor: pivot, .. }: Parts,
-        rows: impl Rows<S, V>,
+        state: &mut LaneState,
+        layout: Layout,
         range: Range<usize>,
-        learner: &Learner,
     ) {
-        let (lanes, features, zero) = (V::LANES, context.features, V::splat(simd, 0.0));
+        let (learner, lanes, features) = (state.learner, V::LANES, state.learner.features);
+        let Parts { mut context, now, anchor: pivot, feed, .. } = state.parts(features, lanes);
+        let rows = feed.rows(layout, features, lanes);
         let (memory, bias) = now.split_at_mut(features * lanes);
         let (mut weights, bias) = (W::load(simd, memory, lanes), V::load(simd, bias));
-        let (sample_weight, numbers) = (context.sample_weight, range.start..);
+        let sample_weight = if PLAIN { &[] } else { rows.data.sample_weight };
         let begun = V::mask(simd, range.start > 0);
         let mut poison = V::load(simd, &self.poison).only(begun);
         if !learner.is_neuron() {
             let threshold = V::load(simd, &context.scalars.threshold);
             let mut right = V::load(simd, &self.right).only(begun);
-            for (row, number) in rows.stream(range, features).zip(numbers) {
+            for number in range {
+                let row = rows.get(number);
                 let products = weights.advance(simd, memory, None, row);
-                let sum = weights.sum(memory, [products, bias], row, |sum| sum.lt(threshold));
-                poison = poison + sum * zero;
-                let is_right = sum.lt(threshold) ^ row.label(simd);
+                let sum = weights.sum(memory, products, bias, row, |sum| sum.lt(threshold));
+                poison = poison * sum;
+                let is_right = sum.lt(threshold) ^ row.label::<S, V>(simd);
                 right = match sample_weight.get(number) {
                     Some(&weight) => right + V::splat(simd, weight).only(is_right),
                     None => right.count_where(is_right),
@@ -116,20 +121,22 @@ impl Scores {
         }
         // An automatic step looks at the pulls alone, and does so after every pass.
         let stiff = !learner.is_auto();
+        context.activation.take_if(|_| PLAIN);
         let (delta, pulls) = (Delta::<V>::load(simd, &context, 0), &mut self.pulls[..]);
         let mut errors = V::load(simd, &self.errors).only(begun);
         let mut targets = V::load(simd, &self.targets).only(begun);
-        let first = rows.stream(0..usize::from(learner.pattern.is_some()), features).next();
-        for (row, number) in rows.stream(range, features).zip(numbers) {
+        for number in range {
+            let row = rows.get(number);
             let weight = sample_weight.get(number).copied();
             let sum = weights.advance(simd, memory, None, row) + bias;
-            let (target, (output, slope)) = (row.target(simd), activate(simd, &mut context, sum));
+            let (output, slope) = activate(simd, &mut context, sum);
+            let target: V = row.target(simd);
             let error = target - output;
-            poison = poison + sum * zero;
+            poison = poison * sum;
             errors = errors + weigh(simd, error * error, weight);
             targets = targets + weigh(simd, target * target, weight);
-            if let Some((for_weights, for_bias)) = pulls.split_at_mut_checked(2 * features * lanes)
-            {
+            if !PLAIN && !pulls.is_empty() {
+                let (for_weights, for_bias) = pulls.split_at_mut(2 * features * lanes);
                 let gain = weigh(simd, delta.rate(simd, &context, row), weight) * slope;
                 let (pull, stiffness) = (gain * error, gain * slope);
                 macro_rules! add {
@@ -141,9 +148,9 @@ impl Scores {
                         }
                     }};
                 }
-                if let Some(entries) = row.entries() {
+                if let Some(entries) = row.entries {
                     // The pivot is zero but where the first row has entries.
-                    let first = first.as_ref().and_then(Row::entries).filter(|_| stiff);
+                    let first = rows.get(0).entries.filter(|_| stiff);
                     let absent =
                         first.into_iter().flat_map(Entries::iter).filter(|&(j, _)| !entries.has(j));
                     for (j, x) in entries.iter().chain(absent.map(|(j, _)| (j, 0.0))) {
@@ -152,7 +159,7 @@ impl Scores {
                     }
                 } else {
                     for (j, memory) in for_weights.chunks_exact_mut(2 * lanes).enumerate() {
-                        add!(memory, j, row.feature(simd, j));
+                        add!(memory, j, row.feature::<S, V>(simd, j));
                     }
                 }
                 pull.add_to(simd, for_bias);

@@ -3,14 +3,17 @@
 //! A run has the bits of the dense rows. Each product goes to its column's stripe, and a zero that
 //! is left out would have changed nothing, unless it met a number that is not finite.
 
-use std::ops::Range;
-
 use fearless_simd::Simd;
 
-use super::rows::{Data, Row, Rows};
-use super::state::PerLane;
-use super::weights::{STRIPES, Weights};
-use crate::vector::Vector;
+use super::rows::Row;
+use super::sums::{STRIPES, fold};
+use super::weights::Weights;
+use crate::vector::prefetch;
+
+/// The entries that fill a cache line with values.
+const ROUND: usize = 8;
+/// How many entries ahead rows are fetched that are read in their own order.
+const AHEAD: usize = 256;
 
 /// Where a table's entries are: row `i` has those from `starts[i]` to `starts[i + 1]`, in
 /// ascending columns.
@@ -23,18 +26,19 @@ impl<'a> Pattern<'a> {
     #[inline(always)]
     pub fn row(&self, values: &'a [f64], number: usize) -> Entries<'a> {
         let span = self.starts[number]..self.starts[number + 1];
-        Entries { columns: &self.columns[span.clone()], values: &values[span] }
+        Entries { columns: &self.columns[span.clone()], values: &values[span], ahead: AHEAD }
     }
 
-    pub fn rows(&self, values: &'a [f64]) -> impl Iterator<Item = Entries<'a>> {
-        (0..self.starts.len() - 1).map(move |number| self.row(values, number))
-    }
-
-    /// The largest of the rows' sums of squares, and their mean.
-    pub fn row_norms(&self, values: &'a [f64], features: usize) -> [f64; 2] {
-        let count = (self.starts.len() - 1) as f64;
-        let norms = self.rows(values).map(|row| row.squares(features));
-        norms.fold([0.0; 2], |[largest, mean], norm| [largest.max(norm), mean + norm / count])
+    /// A row that, as it is read, fetches the one that is `coming` if that is not simply later on.
+    #[inline(always)]
+    pub fn row_before(
+        &self,
+        values: &'a [f64],
+        number: usize,
+        coming: Option<usize>,
+    ) -> Entries<'a> {
+        let ahead = coming.map_or(AHEAD, |it| self.starts[it].wrapping_sub(self.starts[number]));
+        Entries { ahead, ..self.row(values, number) }
     }
 }
 
@@ -42,7 +46,9 @@ impl<'a> Pattern<'a> {
 #[derive(Clone, Copy)]
 pub struct Entries<'a> {
     columns: &'a [u32],
-    values: &'a [f64],
+    pub values: &'a [f64],
+    /// From each entry to one that will soon be read, wrapping.
+    ahead: usize,
 }
 
 impl Entries<'_> {
@@ -52,24 +58,37 @@ impl Entries<'_> {
         self.columns.iter().zip(self.values).map(|(&column, &x)| (column as usize, x))
     }
 
-    /// As `iter`, but unrolled. `visit` is first given the entry's turn in a round of four.
+    /// Calls `visit` with the columns and values of each whole round, and gives the rest.
+    ///
+    /// The weights' cache misses leave the processor no room to look ahead by itself.
     #[inline(always)]
-    pub fn each(self, mut visit: impl FnMut(usize, usize, f64)) {
-        let (columns, last_columns) = self.columns.as_chunks::<4>();
-        let (values, last_values) = self.values.as_chunks::<4>();
-        for (columns, values) in columns.iter().zip(values) {
-            for turn in 0..4 {
-                visit(turn, columns[turn] as usize, values[turn]);
-            }
+    pub fn rounds(self, mut visit: impl FnMut(&[u32; ROUND], &[f64; ROUND])) -> Self {
+        let (all_columns, columns) = self.columns.as_chunks();
+        let (all_values, values) = self.values.as_chunks();
+        for (columns, values) in all_columns.iter().zip(all_values) {
+            prefetch(columns.as_ptr().wrapping_add(self.ahead));
+            prefetch(values.as_ptr().wrapping_add(self.ahead));
+            visit(columns, values);
         }
-        for (&column, &x) in last_columns.iter().zip(last_values) {
-            visit(0, column as usize, x);
-        }
+        prefetch(columns.as_ptr().wrapping_add(self.ahead));
+        prefetch(values.as_ptr().wrapping_add(self.ahead));
+        Self { columns, values, ..self }
     }
 
+    /// As `iter`, but unrolled. `visit` is first given the entry's turn in its round.
     #[inline(always)]
-    pub fn len(self) -> usize {
-        self.values.len()
+    fn each(self, mut visit: impl FnMut(usize, usize, f64)) {
+        let rest = self.rounds(
+            #[inline(always)]
+            |columns, values| {
+                for turn in 0..ROUND {
+                    visit(turn, columns[turn] as usize, values[turn]);
+                }
+            },
+        );
+        for (j, x) in rest.iter() {
+            visit(0, j, x);
+        }
     }
 
     pub fn has(self, column: usize) -> bool {
@@ -87,9 +106,7 @@ impl Entries<'_> {
             #[inline(always)]
             |_, j, x| stripes[j % STRIPES] += term(j, x),
         );
-        let half: [f64; 8] = std::array::from_fn(|i| stripes[i] + stripes[i + 8]);
-        let [a, b, c, d, e, f, g, h] = half;
-        ((a + e) + (c + g)) + ((b + f) + (d + h))
+        fold(stripes)
     }
 
     /// For weights that are finite.
@@ -126,7 +143,7 @@ impl Entries<'_> {
 /// One run's weights, which are read and written only where a row has entries.
 pub struct Scattered {
     /// How many are not finite.
-    lost: usize,
+    pub lost: usize,
 }
 
 impl Scattered {
@@ -136,13 +153,10 @@ impl Scattered {
     }
 
     #[inline(always)]
-    pub fn is_finite(&self) -> bool {
-        self.lost == 0
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, weights: &mut [f64], k: f64, row: Entries) {
-        if !row.add_to(weights, k) {
+    pub fn update(&mut self, weights: &mut [f64], update: Option<(f64, Row)>) {
+        if let Some((k, row)) = update
+            && !row.entries.expect("the rows are sparse").add_to(weights, k)
+        {
             *self = Self::of(weights);
         }
     }
@@ -162,66 +176,8 @@ impl<S: Simd> Weights<S, f64> for Scattered {
     }
 
     #[inline(always)]
-    fn advance<R: Row<S, f64>>(
-        &mut self,
-        _: S,
-        memory: &mut [f64],
-        update: Option<(f64, R)>,
-        next: R,
-    ) -> f64 {
-        if let Some((k, row)) = update {
-            self.add(memory, k, row.entries().expect("the rows are sparse"));
-        }
-        self.dot(memory, next.entries().expect("the rows are sparse"))
-    }
-}
-
-/// A sparse data set in a given order, or in its own if that is empty.
-#[derive(Clone, Copy)]
-pub struct Sparse<'a>(pub Data<'a>, pub &'a [u32]);
-
-#[derive(Clone, Copy)]
-pub struct SparseRow<'a>(Entries<'a>, f64);
-
-impl<'a, S: Simd, V: Vector<S>> Rows<S, V> for Sparse<'a> {
-    type Row = SparseRow<'a>;
-
-    #[inline(always)]
-    fn stream(self, range: Range<usize>, _: usize) -> impl Iterator<Item = SparseRow<'a>> {
-        let pattern = self.0.pattern.expect("the rows are sparse");
-        range.map(move |index| {
-            let number = Rows::<S, V>::number(self, index);
-            SparseRow(pattern.row(self.0.x, number), self.0.y[number])
-        })
-    }
-
-    #[inline(always)]
-    fn number(self, index: usize) -> usize {
-        self.1.get(index).map_or(index, |&number| number as usize)
-    }
-}
-
-impl<S: Simd, V: Vector<S>> Row<S, V> for SparseRow<'_> {
-    #[inline(always)]
-    fn entries(&self) -> Option<Entries<'_>> {
-        Some(self.0)
-    }
-    fn feature(self, _: S, _: usize) -> V {
-        unreachable!("a sparse row is read by its entries")
-    }
-    fn onwards(&self) -> &[f64] {
-        unreachable!("a sparse row is read by its entries")
-    }
-    #[inline(always)]
-    fn target(self, simd: S) -> V {
-        V::splat(simd, self.1)
-    }
-    #[inline(always)]
-    fn by_label(self, simd: S, rows: &[PerLane; 2], first: usize) -> V {
-        V::load(simd, &rows[Row::<S, f64>::class(self, simd)][first..])
-    }
-    #[inline(always)]
-    fn label(self, simd: S) -> V::Mask {
-        V::mask(simd, Row::<S, f64>::class(self, simd) == 1)
+    fn advance(&mut self, _: S, memory: &mut [f64], update: Option<(f64, Row)>, next: Row) -> f64 {
+        self.update(memory, update);
+        self.dot(memory, next.entries.expect("the rows are sparse"))
     }
 }

@@ -2,8 +2,8 @@
 
 use super::Learner;
 use super::baseline::Least;
-use super::predict::dot;
-use super::sparse::Pattern;
+use super::rows::Data;
+use super::sums::dot;
 use crate::run::{Cancelled, Worker};
 
 const MOST_ITERATIONS: usize = 1000;
@@ -14,7 +14,7 @@ const FOUND: f64 = 1e-16;
 /// Takes from the errors all that the columns, times the slopes, explain.
 pub fn project(
     learner: &Learner,
-    (pattern, x): (&Pattern, &[f64]),
+    data: Data,
     slopes: &[f64],
     mut errors: Vec<f64>,
     worker: &mut Worker,
@@ -23,10 +23,10 @@ pub fn project(
     // The bias is the last column.
     let fold = |factors: &[f64], add: &dyn Fn(f64, usize, f64) -> f64| {
         let mut totals = vec![0.0; features + 1];
-        for (row, factor) in pattern.rows(x).zip(factors) {
-            for (j, cell) in row.iter().chain([(features, bias)]) {
-                totals[j] = add(totals[j], j, factor * cell);
-            }
+        for (number, factor) in factors.iter().enumerate() {
+            let mut visit = |j: usize, cell: f64| totals[j] = add(totals[j], j, factor * cell);
+            data.each_cell(number, features, &mut visit);
+            visit(features, bias);
         }
         totals
     };
@@ -49,15 +49,14 @@ pub fn project(
         let kept = now / std::mem::replace(&mut before, now);
         direction.iter_mut().zip(gradient).for_each(|(way, pull)| *way = pull + kept * *way);
         let change = products(&direction, &scales);
-        let sums = pattern.rows(x).map(|row| row.dot(&change[..features]) + change[features]);
-        let effect = products(slopes, &sums.collect::<Vec<_>>());
+        let effect: Vec<_> = (0..slopes.len()).map(|i| slopes[i] * data.sum(i, &change)).collect();
         let length = dot(&effect, &effect);
         if length == 0.0 {
             break;
         }
         errors.iter_mut().zip(effect).for_each(|(error, effect)| *error -= now / length * effect);
         weakest = weakest.min((length / dot(&change, &change).max(1e-300)).sqrt());
-        worker.spend(8 * (x.len() + features + slopes.len()))?;
+        worker.spend(8 * (data.x.len() + features + slopes.len()))?;
     }
     Ok(Least { errors: dot(&errors, &errors), weakest })
 }

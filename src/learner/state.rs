@@ -88,6 +88,8 @@ pub struct LaneState<'a> {
     pub lanes: usize,
     /// The operations that one row takes.
     pub row_cost: usize,
+    /// The rows that take a millisecond or so.
+    pub slice: usize,
     pub scalars: Box<Scalars>,
     /// The state now, at the start of this pass, and at the last checkpoint.
     pub now: Aligned,
@@ -98,7 +100,7 @@ pub struct LaneState<'a> {
     pub feed: Feed<'a>,
     /// What `take_turns` remembers of each row of data.
     pub streaks: Vec<u8>,
-    activation: Option<Frame<'a>>,
+    pub activation: Option<Frame<'a>>,
 }
 
 /// A `LaneState` taken apart, so that a kernel keeps each piece's address and size in registers.
@@ -120,14 +122,14 @@ pub struct Context<'m, 'a> {
     pub features: usize,
     pub fit_bias: bool,
     pub normalised: bool,
-    pub sample_weight: &'m [f64],
 }
 
 /// One lane's floats, and what it reads.
 pub struct Saved<'a>(Vec<f64>, Source<'a>);
 
 impl<'a> LaneState<'a> {
-    pub fn new(learner: &'a Learner<'a>, lanes: usize, feed: Feed<'a>) -> Self {
+    /// Unless they are `tiled`, all lanes read the same rows.
+    pub fn new(learner: &'a Learner<'a>, lanes: usize, tiled: bool) -> Self {
         let activation = learner.activation().map(|it| it.frame(learner.backend, lanes > 1));
         // Sparse rows share out the work that the end of a pass does on every weight.
         let cells = match learner.pattern {
@@ -140,20 +142,16 @@ impl<'a> LaneState<'a> {
             learner,
             lanes,
             row_cost: lanes * cost,
+            slice: (1_usize << 22).div_ceil(lanes * cost),
             scalars: Box::default(),
             now: state(),
             previous: state(),
             anchor: state(),
             lagged: if learner.keep() == Keep::Average { state() } else { Aligned::default() },
-            feed,
+            feed: Feed::new(learner, lanes, tiled),
             streaks: Vec::new(),
             activation,
         }
-    }
-
-    /// The rows that take a millisecond or so.
-    pub fn slice(&self) -> usize {
-        (1_usize << 22).div_ceil(self.row_cost)
     }
 
     /// The sizes are its own, which a kernel knows as constants.
@@ -167,11 +165,6 @@ impl<'a> LaneState<'a> {
                 features,
                 fit_bias: self.learner.fit_bias,
                 normalised: self.learner.is_normalised(),
-                sample_weight: if lanes == 1 {
-                    self.feed.source(0).data.sample_weight
-                } else {
-                    self.learner.sample_weight.values()
-                },
             },
             lanes,
             now: &mut self.now[..len],
@@ -196,6 +189,15 @@ impl<'a> LaneState<'a> {
     /// A lane's weights and bias.
     pub fn get(&self, lane: usize) -> impl Iterator<Item = f64> + Clone {
         self.lane(&self.now, lane)
+    }
+
+    /// The same in the user's units, in the memory of any `spare` vector.
+    #[inline(always)]
+    pub fn model(&self, lane: usize, mut spare: Vec<f64>) -> Vec<f64> {
+        spare.clear();
+        spare.extend(self.get(lane));
+        self.feed.source(lane).standard.iter().for_each(|standard| standard.leave(&mut spare));
+        spare
     }
 
     pub fn set(&mut self, lane: usize, values: impl IntoIterator<Item = f64>) {
@@ -231,26 +233,21 @@ impl<'a> LaneState<'a> {
         }
         let mut first = 0;
         for argument in &learner.initial {
+            let rows = &mut self.now[first * width..][..argument.size * width];
             if width == 1 {
-                let item = cursor.items(argument).next().expect("the cursor stands on a run");
-                let span = first..first + item.len();
-                self.now[span.clone()].iter_mut().zip(item).for_each(|(now, w)| *now = w + 0.0);
-                self.previous[span.clone()].copy_from_slice(&self.now[span.clone()]);
-                self.anchor[span].fill(f64::NAN);
-                first += item.len();
-                continue;
+                rows.copy_from_slice(cursor.items(argument).next().expect("there is a run"));
+            } else {
+                for (row, part) in argument.parts().enumerate() {
+                    cursor.deal(&part, lanes, &mut rows[row * width..]);
+                }
             }
-            for part in argument.parts() {
-                let (now, previous) = (&mut self.now[first..], &mut self.previous[first..]);
-                cursor.deal(&part, lanes, now);
-                beside(now, previous, lanes, |now, previous| {
-                    (*now, *previous) = (*now + 0.0, *now + 0.0)
-                });
-                fill(f64::NAN, lanes, &mut self.anchor[first..]);
-                first += width;
-            }
+            first += argument.size;
         }
-        self.lagged.chunks_exact_mut(width).for_each(|row| fill(0.0, lanes, row));
+        each_weight(&mut self.now, &mut self.previous, width, lanes, |now, previous| {
+            (*now, *previous) = (*now + 0.0, *now + 0.0)
+        });
+        each_weight(&mut self.anchor, &mut self.now, width, lanes, |anchor, _| *anchor = f64::NAN);
+        each_weight(&mut self.lagged, &mut self.now, width, lanes, |lagged, _| *lagged = 0.0);
         let data = cursor.items(&learner.x).zip(cursor.items(&learner.y));
         // Lanes share their sample weights.
         let sample_weight = cursor.items(&learner.sample_weight).next().unwrap_or_default();
@@ -295,17 +292,7 @@ impl<'a> LaneState<'a> {
     pub fn drop_anchor(&mut self, lanes: u64) {
         let (it, copy) = (&mut *self.scalars, |to: &mut f64, from: &mut f64| *to = *from);
         beside(&mut it.anchor_updates, &mut it.updates, lanes, copy);
-        if self.lanes == 1 && lanes == 1 {
-            return self.anchor.copy_from_slice(&self.now);
-        }
-        for row in 0..self.learner.features + 1 {
-            beside(
-                &mut self.anchor[row * self.lanes..],
-                &mut self.now[row * self.lanes..],
-                lanes,
-                copy,
-            );
-        }
+        each_weight(&mut self.anchor, &mut self.now, self.lanes, lanes, copy);
     }
 
     pub fn save(&mut self, lane: usize) -> Saved<'a> {
@@ -325,6 +312,23 @@ impl<'a> LaneState<'a> {
         for state in [&mut self.now, &mut self.previous, &mut self.anchor, &mut self.lagged] {
             state.chunks_exact_mut(self.lanes).for_each(|row| visit(&mut row[lane]));
         }
+    }
+}
+
+/// Calls `visit` with these lanes of a state that is `width` lanes wide, beside those of another.
+#[inline(always)]
+fn each_weight(
+    state: &mut [f64],
+    other: &mut [f64],
+    width: usize,
+    lanes: u64,
+    visit: impl Fn(&mut f64, &mut f64),
+) {
+    if width == 1 {
+        return state.iter_mut().zip(other).for_each(|(one, other)| visit(one, other));
+    }
+    for (row, other) in state.chunks_mut(width).zip(other.chunks_mut(width)) {
+        beside(row, other, lanes, &visit);
     }
 }
 

@@ -1,14 +1,10 @@
-//! Sums of more than `STRIPES` products.
-//!
-//! Product `j` goes to stripe `j % STRIPES`, each stripe is added left to right, and the stripes
-//! are folded in halves: stripe `i` takes `i + 8`, then `i + 4`, `i + 2` and `i + 1`. Adding the
-//! bias, which is never -0.0, hides the sign of a zero sum, so a stripe may start from zero or end
-//! in zeros.
+//! Homes for more than `STRIPES` weights.
 
 use fearless_simd::{f64x8, prelude::*};
 
 use super::rows::Row;
-use super::weights::{STRIPES, Weights, product};
+use super::sums::STRIPES;
+use super::weights::{Weights, product};
 use crate::vector::Vector;
 
 /// More than `STRIPES` weights for each of several lanes that read the same rows.
@@ -25,17 +21,11 @@ impl<S: Simd, V: Vector<S>> Weights<S, V> for Paired<V> {
 
     /// The registers hold two stripes, so this goes through the row once for each pair.
     #[inline(always)]
-    fn advance<R: Row<S, V>>(
-        &mut self,
-        simd: S,
-        memory: &mut [f64],
-        update: Option<(V, R)>,
-        next: R,
-    ) -> V {
-        let (features, (k, row)) = (memory.len() / V::LANES, update.unzip());
+    fn advance(&mut self, simd: S, memory: &mut [f64], update: Option<(V, Row)>, next: Row) -> V {
+        let (k, row) = update.unzip();
         let row = row.unwrap_or(next);
-        let (xs, x_rest) = row.onwards()[..features].as_chunks::<STRIPES>();
-        let (nexts, next_rest) = next.onwards()[..features].as_chunks::<STRIPES>();
+        let (xs, x_rest) = row.x.as_chunks::<STRIPES>();
+        let (nexts, next_rest) = next.x.as_chunks::<STRIPES>();
         let (whole, rest) = memory.split_at_mut(xs.len() * STRIPES * V::LANES);
         let (first, whole) = whole.split_at_mut(STRIPES * V::LANES);
         for (i, pair) in self.0.iter_mut().enumerate() {
@@ -124,18 +114,17 @@ impl<S: Simd> Weights<S, f64> for Striped<S> {
     }
 
     #[inline(always)]
-    fn advance<R: Row<S, f64>>(
+    fn advance(
         &mut self,
         simd: S,
         memory: &mut [f64],
-        update: Option<(f64, R)>,
-        next: R,
+        update: Option<(f64, Row)>,
+        next: Row,
     ) -> f64 {
-        let (features, (whole, rest)) = (memory.len(), memory.as_chunks_mut::<STRIPES>());
+        let (whole, rest) = memory.as_chunks_mut::<STRIPES>();
         let blocks = whole.len();
         let (k, row) = update.unwrap_or((0.0, next));
-        let xs = row.onwards()[..features].as_chunks().0;
-        let nexts = next.onwards()[..features].as_chunks().0;
+        let (xs, nexts) = (row.x.as_chunks().0, next.x.as_chunks().0);
         macro_rules! products {
             ($memory:expr, $x:expr, $next:expr, $half:expr) => {{
                 let mut weights = stripes(simd, $memory)[$half];
@@ -157,10 +146,10 @@ impl<S: Simd> Weights<S, f64> for Striped<S> {
             if rest.len() > 8 * half {
                 let at = blocks * STRIPES + 8 * half;
                 if update.is_some() {
-                    let change = eight(simd, &row.onwards()[at..]) * k;
+                    let change = eight(simd, &row.onwards[at..]) * k;
                     self.tail[half] += only(change, self.mask[half]);
                 }
-                *sum += self.tail[half] * eight(simd, &next.onwards()[at..]);
+                *sum += self.tail[half] * eight(simd, &next.onwards[at..]);
             }
         }
         fold(sums)
@@ -175,10 +164,10 @@ fn fold<S: Simd>(sums: Stripes<S>) -> f64 {
     pair[0] + pair[1]
 }
 
-/// The sum of the squares of the first `features` values.
+/// The sum of the squares of a dense row.
 #[inline(always)]
-pub fn squares<S: Simd>(simd: S, onwards: &[f64], features: usize) -> f64 {
-    let (whole, rest) = onwards[..features].as_chunks();
+pub fn squares<S: Simd>(simd: S, Row { x, onwards, .. }: Row) -> f64 {
+    let (whole, rest) = x.as_chunks();
     let mut sums = [f64x8::splat(simd, -0.0); 2];
     for block in whole {
         let x = stripes(simd, block);

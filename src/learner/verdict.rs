@@ -5,12 +5,11 @@
 use super::Learner;
 use super::baseline::{Baseline, total_squares};
 use super::calm::Calm;
-use super::feed::Feed;
 use super::kernel::{few, lanes_for};
 use super::pass::JITTER;
 use super::rows::Data;
 use super::score::Scores;
-use super::state::{LaneState, set_lane};
+use super::state::LaneState;
 use crate::run::{Cancelled, Column, Cursor, Endings, Worker};
 use crate::status::{REACH, Status, size};
 use crate::vector::first_lanes;
@@ -45,7 +44,7 @@ pub struct Verdicts<'a> {
     /// The runs that need no scoring, and those that do. Each is made when first needed.
     queues: [Option<Queue<'a>>; 2],
     pub scores: Scores,
-    pub baseline: Baseline<'a>,
+    pub baseline: Baseline,
     /// The data last scored, and their `total_squares`.
     spread: (Data<'a>, f64),
     /// A lane to find an initial loss in.
@@ -74,7 +73,7 @@ impl<'a> Verdicts<'a> {
             learner,
             queues: [None, None],
             scores: Scores::default(),
-            baseline: Baseline::new(learner),
+            baseline: Baseline::default(),
             spread: (Data::default(), 0.0),
             spare: None,
             weights: results.floats("weights"),
@@ -98,7 +97,7 @@ impl<'a> Verdicts<'a> {
             let lanes = if many { lanes_for(learner, stacked) } else { 1 };
             Queue {
                 endings: Endings::new(lanes, &learner.job.results),
-                state: LaneState::new(learner, lanes, Feed::new(learner, lanes, stacked, false)),
+                state: LaneState::new(learner, lanes, stacked),
                 halvings: [0; 64],
             }
         })
@@ -179,16 +178,11 @@ impl<'a> Verdicts<'a> {
 /// in that direction than along its own axis. The bias has no pivot; its row of the anchor stays 0.
 fn set_pivot(state: &mut LaneState, lane: usize) {
     let Learner { features, fit_bias, .. } = *state.learner;
-    if let Data { x, pattern: Some(pattern), .. } = state.feed.source(lane).data {
-        state.anchor.fill(0.0);
-        return pattern
-            .row(x, 0)
-            .iter()
-            .filter(|_| fit_bias)
-            .for_each(|(j, x)| state.anchor[j] = x);
+    let (data, pivot, lanes) = (state.feed.source(lane).data, &mut *state.anchor, state.lanes);
+    // Sparse rows are never stacked, so the columns that the first leaves out stay 0 too.
+    if fit_bias {
+        data.each_cell(0, features, |j, x| pivot[j * lanes + lane] = x);
     }
-    let pivot = state.feed.source(lane).data.row(0, features).iter();
-    set_lane(&mut state.anchor, state.lanes, lane, pivot.map(|&x| if fit_bias { x } else { 0.0 }));
 }
 
 /// A neuron that has ended and been scored.
@@ -213,9 +207,8 @@ impl<'a> Neuron<'_, 'a> {
         if overflowed || errors <= EXPLODED * scores.targets[lane] {
             return Ok(overflowed);
         }
-        let (start, scores) = spare.get_or_insert_with(|| {
-            (LaneState::new(learner, 1, Feed::new(learner, 1, false, false)), Box::default())
-        });
+        let (start, scores) =
+            spare.get_or_insert_with(|| (LaneState::new(learner, 1, false), Box::default()));
         start.start(1, &Cursor::at(&learner.job.grid, scalars.number[lane].to_bits() as usize));
         scores.take(start, 1, false, worker)?;
         Ok(errors > EXPLODED * scores.errors[0])
@@ -225,7 +218,7 @@ impl<'a> Neuron<'_, 'a> {
     fn judge(
         &self,
         endings: &Endings,
-        baseline: &mut Baseline<'a>,
+        baseline: &mut Baseline,
         worker: &mut Worker,
     ) -> Result<Option<Status>, Cancelled> {
         let Self { state, scores, lane, spread, total_weight } = *self;
@@ -233,7 +226,7 @@ impl<'a> Neuron<'_, 'a> {
             (state.learner, scores.errors[lane], state.learner.rows() as f64);
         let ended = |status: Status| endings.statuses[lane] == status as i8;
         let scale = if spread > 0.0 { spread } else { scores.targets[lane] };
-        let mut least = || baseline.least(state.feed.source(lane).data, state.get(lane), worker);
+        let mut least = || baseline.least(state, lane, worker);
         // No fit has errors below 0, so most good runs need no comparison.
         let may_trail = |gap: f64| scale > 0.0 && errors > gap * scale;
         Ok(if learner.is_auto() && ended(Status::Converged) {

@@ -1,12 +1,11 @@
-//! Where to keep weights while reading rows. Up to `STRIPES` products are added left to right.
+//! Where to keep weights while reading rows.
 
 use fearless_simd::Simd;
 
 use super::rows::Row;
 use super::striped;
+use super::sums::STRIPES;
 use crate::vector::Vector;
-
-pub const STRIPES: usize = 16;
 
 /// A way to work with `memory`, which is a row of `stride` lanes for each weight.
 pub trait Weights<S: Simd, V: Vector<S>> {
@@ -20,13 +19,7 @@ pub trait Weights<S: Simd, V: Vector<S>> {
 
     /// Adds `k` times a row, if given one, and then sums the products with `next`. Doing both in
     /// one sweep reads the weights once, and starts the sum before the update is complete.
-    fn advance<R: Row<S, V>>(
-        &mut self,
-        simd: S,
-        memory: &mut [f64],
-        update: Option<(V, R)>,
-        next: R,
-    ) -> V;
+    fn advance(&mut self, simd: S, memory: &mut [f64], update: Option<(V, Row)>, next: Row) -> V;
 
     /// The row's sum, from what `advance` gave and the bias. `Rough` weights may give another that
     /// is on the same `side`.
@@ -34,8 +27,9 @@ pub trait Weights<S: Simd, V: Vector<S>> {
     fn sum(
         &self,
         _memory: &[f64],
-        [products, bias]: [V; 2],
-        _row: impl Row<S, V>,
+        products: V,
+        bias: V,
+        _row: Row,
         _side: impl Fn(V) -> V::Mask,
     ) -> V {
         products + bias
@@ -57,14 +51,14 @@ macro_rules! chained_sum {
 
 /// The sum of the squares of a row's features.
 #[inline(always)]
-pub fn squares<S: Simd, V: Vector<S>>(simd: S, row: impl Row<S, V>, features: usize) -> V {
-    if let Some(entries) = row.entries() {
+pub fn squares<S: Simd, V: Vector<S>>(simd: S, row: Row, features: usize) -> V {
+    if let Some(entries) = row.entries {
         return V::splat(simd, entries.squares(features));
     }
     if features <= STRIPES {
-        return chained_sum!(j in 0..features => row.feature(simd, j) * row.feature(simd, j));
+        return chained_sum!(j in 0..features => row.feature::<S, V>(simd, j) * row.feature(simd, j));
     }
-    V::splat(simd, striped::squares(simd, row.onwards(), features))
+    V::splat(simd, striped::squares(simd, row))
 }
 
 /// `D` weights in registers. Only here may the rows of memory be longer than a vector.
@@ -90,13 +84,7 @@ impl<S: Simd, V: Vector<S>, const D: usize> Weights<S, V> for Held<V, D> {
     }
 
     #[inline(always)]
-    fn advance<R: Row<S, V>>(
-        &mut self,
-        simd: S,
-        _: &mut [f64],
-        update: Option<(V, R)>,
-        next: R,
-    ) -> V {
+    fn advance(&mut self, simd: S, _: &mut [f64], update: Option<(V, Row)>, next: Row) -> V {
         if let Some((k, row)) = update {
             for j in 0..D {
                 self.0[j] = self.0[j] + k * row.feature(simd, j);
@@ -133,13 +121,7 @@ impl<S: Simd, V: Vector<S>> Weights<S, V> for Stored {
     }
 
     #[inline(always)]
-    fn advance<R: Row<S, V>>(
-        &mut self,
-        simd: S,
-        memory: &mut [f64],
-        update: Option<(V, R)>,
-        next: R,
-    ) -> V {
+    fn advance(&mut self, simd: S, memory: &mut [f64], update: Option<(V, Row)>, next: Row) -> V {
         let (k, row) = update.unzip();
         let row = row.unwrap_or(next);
         chained_sum!(j in 0..memory.len() / V::LANES => {

@@ -234,7 +234,7 @@ fn transpose<S: Simd, const LANES: usize>(
         for square in 0..width.div_ceil(QUAD) {
             let coming = first * width + square * QUAD * QUAD + AHEAD;
             if let Some(coming) = cells.get(coming..coming + QUAD * QUAD) {
-                coming.iter().step_by(8).for_each(prefetch);
+                coming.iter().step_by(8).for_each(|cell| prefetch(cell));
             }
             let column = (square * QUAD).min(width - QUAD);
             macro_rules! load {
