@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 import numpy as np
-from numpy.typing import NDArray
 
 import thalweg as tw
 from thalweg.cli.formats import Columns, summary
@@ -17,11 +16,10 @@ from thalweg.cli.runs import Algorithm, one_row
 _MOST_DRAWN = 12
 
 
-def classes_of(y: NDArray[Any], target: str, given: str | None) -> list[Any]:
-    """The labels, sorted, or as `--classes` gives them in any letter case."""
+def classes_of(found: list[Any], target: str, given: str | None) -> list[Any]:
+    """The labels that were `found`, or as `--classes` gives them in any letter case."""
     from thalweg.cli.table.cells import label
 
-    found = np.unique(y).tolist()
     if given is None:
         if len(found) == 1 and found[0] not in (0, 1):
             fix = "say which class that is, with --classes LOW,HIGH"

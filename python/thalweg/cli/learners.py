@@ -135,7 +135,7 @@ def perceptron(**options: Any) -> None:
     """
     table, output = _begin(options, labels=True)
     given = options.pop("classes")
-    classes = classes_of(table.y, table.target, given)
+    classes = classes_of(table.labels, table.target, given)
 
     def lines(result: tw.PerceptronRun) -> list[tuple[str, Any]]:
         low, high = result.classes.tolist()

@@ -33,6 +33,8 @@ class Table(NamedTuple):
     sigma: NDArray[np.float64] | None
     features: list[str]
     target: str
+    #: If `y` holds labels, the different ones, sorted.
+    labels: list[Any]
     notes: list[str]
 
 
@@ -98,14 +100,17 @@ def _table(reader: Reader, labelled: bool, asked: Any) -> Table:
             origin = values[:, at].min() // 86400 * 86400
             values[:, at] = (values[:, at] - origin) / 86400
             names[column] += f" (days since {day(origin)})"
-    y = (
-        np.array([*labels.values()])[np.searchsorted([*labels], y)]
-        if labelled
-        else values[:, len(chosen)]
-    )
+    y, classes = _named(y, labels) if labelled else (values[:, len(chosen)], [])
     kept = {at: names[column] for at, column in enumerate(chosen) if column not in counters}
     X = values[:, [*kept] if counters else slice(len(chosen))]
-    return Table(X, y, values[:, -1] if sigma else None, [*kept.values()], names[goal], notes)
+    errors = values[:, -1] if sigma else None
+    return Table(X, y, errors, [*kept.values()], names[goal], classes, notes)
+
+
+def _named(marks: NDArray[Any], labels: dict[int, Any]) -> tuple[NDArray[Any], list[Any]]:
+    """The label that each mark stands for, and those that occur. Sorting every row's is slow."""
+    names, places = np.array([*labels.values()]), np.searchsorted([*labels], marks)
+    return names.take(places), sorted({*names[np.bincount(places).nonzero()].tolist()})
 
 
 def _choose(reader: Reader, names: list[str], labelled: bool, asked: Any) -> tuple[Any, ...]:
