@@ -98,6 +98,26 @@ def test_a_side_that_depends_on_the_order_of_the_sum_is_the_dense_one(features):
     assert_same_fields(ours, dense, FIELDS["perceptron"])
 
 
+def test_a_perceptron_with_many_weights_finds_its_cycles():
+    laps = set()
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, y = np.zeros((6, 70)), [0, 1, 1, 0, 1, 0]
+        X[:, [40, 69]] = rng.integers(-3, 4, (6, 2))
+        expected = tw.reference.perceptron(X, y, max_epochs=100)
+        for rows in (X, sparse.csr_array(X)):
+            run = tw.perceptron(rows, y, max_epochs=100)
+            assert_same_fields(run, expected, FIELDS["perceptron"])
+        laps.add(expected.period // 6)
+    assert {0, 1} < laps
+
+
+def test_many_shuffled_rows_are_the_dense_ones():
+    X, y = problem("perceptron", 75, rows=3000)
+    runs = [tw.perceptron(rows, y, shuffle=True, max_epochs=2) for rows in (sparse.csr_array(X), X)]
+    assert_same_fields(*runs, FIELDS["perceptron"])
+
+
 def test_a_chosen_step_that_follows_the_latest_rows_is_a_cycle():
     x = np.linspace(0, 1, 50)[:, None]
     runs = [tw.neuron(X, np.cos(5 * x[:, 0]), 0.5) for X in (x, sparse.csr_array(x))]

@@ -37,7 +37,7 @@ pub enum Halt {
     Update(usize),
 }
 
-/// Learns from a range of `rows`, in one vector of lanes.
+/// Learns from a range of one or more `rows`, in one vector of lanes.
 #[inline(always)]
 pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
     simd: S,
@@ -54,9 +54,8 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
     let (mut weights, mut bias) = (W::load(simd, memory, stride), V::load(simd, bias_row));
 
     let mut halt = None;
-    assert!(
-        range.start < range.end && (rows.layout == Layout::Tiled || range.end <= rows.data.y.len())
-    );
+    // One test here spares the loop one for each target.
+    assert!(rows.layout == Layout::Tiled || range.end <= rows.data.y.len());
     let mut row = rows.get(range.start);
     let mut products = weights.advance(simd, memory, None, row);
     for index in range.start.. {

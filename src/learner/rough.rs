@@ -1,7 +1,7 @@
 //! A perceptron needs only to know on which side of an edge a sum is.
 //!
 //! Adding a sparse row's products to their stripes goes through memory, and takes half as long
-//! again as adding them as they come. So they are added as they come, with a bound on what the
+//! again as adding them in vectors. So they are added as they come, with a bound on what the
 //! order can change, and in the true order only where that leaves the side in doubt.
 
 use fearless_simd::{f64x8, prelude::*};

@@ -29,7 +29,7 @@ impl<'a> Pattern<'a> {
         Entries { columns: &self.columns[span.clone()], values: &values[span], ahead: AHEAD }
     }
 
-    /// A row that, as it is read, fetches the one that is `coming` if that is not simply later on.
+    /// A row that, as it is read, fetches the one that is `coming` in a shuffled pass.
     #[inline(always)]
     pub fn row_before(
         &self,

@@ -34,12 +34,13 @@ impl Standard {
             level => level.max(1.0),
         };
         let scales: Vec<_> = (0..features).map(scale).collect();
-        let mut rows = Vec::with_capacity(x.x.len());
+        let mut rows = Vec::new();
         if let Some(pattern) = x.pattern {
             rows.extend(
                 pattern.columns.iter().zip(x.x).map(|(&j, cell)| cell / scales[j as usize]),
             );
         } else {
+            rows.reserve_exact(x.y.len() * features);
             for number in 0..x.y.len() {
                 let cells = x.row(number, features).iter().zip(&centres).zip(&scales);
                 rows.extend(cells.map(|((cell, centre), scale)| (cell - centre) / scale));
