@@ -149,7 +149,7 @@ WORD, MODES = {WORD}, {MODES}
 {inspect.getsource(set_mode)}
 sys.pycache_prefix = {str(tmp_path)!r}
 set_mode("flush")
-import thalweg as tw
+import thalweg as tw, thalweg.reference
 set_mode(None)
 print(tw.Function("log(x)")(2.0**-1040), tw._algorithms.least_squares.exact.SMALLEST > 0)
 """

@@ -10,6 +10,7 @@ import sys
 from functools import cache
 
 import thalweg
+from thalweg._base.float_mode import standard_floats
 
 
 def prepare() -> None:
@@ -19,11 +20,13 @@ def prepare() -> None:
 
 
 @cache
+@standard_floats
 def _finish_first_uses() -> None:
     """Do whatever takes such a lock, waiting for any thread that has begun to."""
     import pkgutil
 
-    for name in ("_graph", "_sources", "_function", "_recurrence", "_algorithms"):
+    stages = "_graph", "_sources", "_function", "_recurrence", "_algorithms"
+    for name in (*stages, "_benchmark", "reference"):
         package = importlib.import_module(f"thalweg.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)

@@ -258,3 +258,9 @@ def test_a_writer_stops_if_its_store_is_replaced(path, monkeypatch):
     with pytest.raises(ValueError, match="replaced by another sweep"):
         line(store=path)
     assert_same_sweep(tw.load(path), line(5))
+
+
+def test_a_new_process_opens_a_sweep_of_the_reference(tmp_path):
+    tw.sweep(tw.reference.descend, "x^2", tw.over([4, 8]), 0.25, max_iterations=2, store=tmp_path)
+    code = "import sys, thalweg as tw; assert tw.load(sys.argv[1]).replay(1).x == 2"
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

@@ -1,5 +1,6 @@
 """The functions that can be swept. Each registers itself, in the module that defines it."""
 
+import importlib
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -50,6 +51,8 @@ def register(
 
 
 def named(name: str) -> Algorithm:
+    if name.startswith("reference."):  # A store or a worker may be the first to need it.
+        importlib.import_module("thalweg.reference")
     return _ALGORITHMS[name]
 
 

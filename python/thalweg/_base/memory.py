@@ -3,7 +3,7 @@
 import os
 import sys
 from functools import cache
-from pathlib import Path
+from itertools import accumulate
 
 import numpy as np
 
@@ -37,19 +37,20 @@ def limit(root: str = "/") -> int:
     if sys.platform == "win32":
         return sys.maxsize  # Windows does not promise memory that it lacks.
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for line in _lines(Path(root, "proc/self/cgroup")):
+    for line in _lines(f"{root}/proc/self/cgroup"):
         _, controller, group = line.split(":", 2)
         if controller in _CONTROL_GROUPS:
             mount, name = _CONTROL_GROUPS[controller]
             # Every enclosing group's limit holds too. A container sees its own as the outermost.
-            for folder in (own := Path(group.lstrip("/")), *own.parents):
-                limits += map(int, filter(str.isdigit, _lines(Path(root, mount, folder, name))))
+            for folder in accumulate(f"{part}/" for part in group.split("/")):
+                limits += map(int, filter(str.isdigit, _lines(f"{root}/{mount}/{folder}{name}")))
     return min(limits)
 
 
-def _lines(path: Path) -> list[str]:
+def _lines(path: str) -> list[str]:
     try:
-        return os.fsdecode(path.read_bytes()).splitlines()
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read()).splitlines()
     except OSError:
         return []
 

@@ -11,13 +11,16 @@ Examples
 True
 """
 
+from thalweg import _core
 from thalweg._base.float_mode import standard_floats
-from thalweg.reference import _descent, _neuron, _perceptron
-from thalweg.reference._descent import descend
-from thalweg.reference._iteration import iterate
-from thalweg.reference._least_squares import least_squares
-from thalweg.reference._neuron import neuron
-from thalweg.reference._perceptron import perceptron
+
+with _core.StandardFloats():  # As in the package above, which does not import this one.
+    from thalweg.reference import _descent, _neuron, _perceptron
+    from thalweg.reference._descent import descend
+    from thalweg.reference._iteration import iterate
+    from thalweg.reference._least_squares import least_squares
+    from thalweg.reference._neuron import neuron
+    from thalweg.reference._perceptron import perceptron
 
 # A run sets the floating-point mode once, and then repeats the bare rule.
 descent_rule = standard_floats(_descent.descent_rule)
