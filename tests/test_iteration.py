@@ -307,6 +307,7 @@ def plain(x, gradient, step):
             lambda: tw.descend("x*y", (1, 1), 1, rule=tw.Rule(lambda x, g, s, v=(0, 0, 0): (x, x))),
             "returns a v of shape",
         ),
+        (lambda: tw.descend("x^2", 1, 1, history=("x",)), "history must be True, or k"),
         (lambda: tw.Rule(plain, beta=1), "no setting 'beta'"),
         (lambda: tw.Rule(lambda x, g, s, *, beta: x), "needs a value for its setting beta"),
         (lambda: rules.adam(beta1=1), "beta1 must be below 1"),

@@ -153,6 +153,11 @@ def spacing(history: Any) -> int:
     """The `history` argument as the iterations between records; 0 for no history."""
     if history is False or history is None:
         return 0
+    if isinstance(history, str | list | tuple):
+        raise TypeError(
+            f"history must be True, or k to record every k-th iteration, not {history!r:.60}:"
+            " only a call of perceptron or neuron takes the names of columns"
+        )
     return (
         int(history) if isinstance(history, bool | np.bool_) else checks.count("history", history)
     )
