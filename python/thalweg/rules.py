@@ -35,8 +35,9 @@ def _adam(
     # Each weight is 1 - beta^t. Carried this way, it never passes through the subnormal numbers.
     mean_weight = beta1 * mean_weight + (1 - beta1)
     squares_weight = beta2 * squares_weight + (1 - beta2)
-    root = np.sqrt(squares_weight)
-    x = x - step * (root / mean_weight) * (mean / (np.sqrt(squares) + epsilon * root))
+    # The divider is the limit, so sqrt(squares / weight) is sqrt(squares * weight) / weight.
+    size = np.sqrt(squares * squares_weight) + epsilon * squares_weight
+    x = x - step * squares_weight * mean / (mean_weight * size)
     return x, mean, squares, mean_weight, squares_weight
 
 
