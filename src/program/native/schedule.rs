@@ -52,6 +52,10 @@ pub struct Schedule {
 pub const WORKING: usize = 4;
 /// Instructions that a core keeps decoded.
 const DECODED: usize = 3000;
+/// Operations that a core can have waiting, while it looks for one to start.
+const WINDOW: usize = 64;
+/// Further copies of a longer tape cost more in memory traffic than they save in waiting.
+const COPIED: usize = 8192;
 /// Cycles that a load waits if it straddles two recent stores.
 const STRADDLING: usize = 24;
 
@@ -61,10 +65,13 @@ impl Schedule {
     pub fn new(tape: &Tape, target: Target, layout: Layout, widest: Option<usize>) -> Self {
         let (carried, block) = (layout.carried, layout.block());
         let (tape, guards) = guards::extract(tape);
-        let (latency, busy) = cycles(&tape);
+        let (latency, busy) = cycles(&tape, usize::MAX);
+        // Chains that are independent, but lie far apart, do not overlap.
+        let chained = if tape.nodes.len() <= COPIED { cycles(&tape, WINDOW).0 } else { 0 };
         // More vectors always hide more waiting, until the trail or the code outgrows its cache.
         // Powers of two waste no lanes, and rounds of a map overlap by themselves.
-        let needed = latency.div_ceil(busy).next_power_of_two();
+        let needed =
+            latency.div_ceil(busy).max(chained.div_ceil(busy).min(WORKING)).next_power_of_two();
         let cached = (CACHED / ((ROUNDS + 1) * block.max(1) * target.width))
             .min(DECODED / tape.nodes.len().max(1));
         let vectors = match (target.width, block) {
@@ -178,18 +185,21 @@ impl Schedule {
 }
 
 /// Roughly, the cycles that one vector's round takes, and those for which it keeps a core busy.
-fn cycles(tape: &Tape) -> (usize, usize) {
+/// No operation starts before the one that is a `window` earlier has finished.
+fn cycles(tape: &Tape, window: usize) -> (usize, usize) {
     let mut ready = vec![0; tape.nodes.len()];
-    let mut issued = 3;
+    let (mut issued, mut done) = (3, Vec::new());
     for (index, node) in tape.nodes.iter().enumerate() {
         let Node::Apply(op, _) = node else { continue };
+        let entered = done.len().checked_sub(window).map_or(0, |at| done[at]);
         let (latency, slots) = match op {
             Op::Div | Op::Sqrt => (16, 6),
             Op::Add | Op::Sub | Op::Mul | Op::Floor => (4, 1),
             _ => (1, 1),
         };
         let operands = node.operands().iter().map(|&operand| ready[operand as usize]);
-        ready[index] = operands.max().unwrap_or(0) + latency;
+        ready[index] = operands.fold(entered, usize::max) + latency;
+        done.push(ready[index].max(done.last().copied().unwrap_or(0)));
         issued += slots;
     }
     // A core stores one value in a cycle, which is the limit when most outputs are copies.
