@@ -6,6 +6,7 @@ mod cores;
 mod float_mode;
 mod learner;
 mod least_squares;
+mod moments;
 mod once;
 mod program;
 mod recurrence;

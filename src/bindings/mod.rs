@@ -5,6 +5,7 @@ mod fields;
 mod float_mode;
 mod learner;
 mod least_squares;
+mod moments;
 mod program;
 mod recurrence;
 mod sparse;
@@ -75,6 +76,8 @@ mod _core {
     use super::learner::{learn, row_norms, sums};
     #[pymodule_export]
     use super::least_squares::{least_squares, least_squares_digest, least_squares_predict};
+    #[pymodule_export]
+    use super::moments::{group_counts, group_moments};
     #[pymodule_export]
     use super::program::Program;
     #[pymodule_export]

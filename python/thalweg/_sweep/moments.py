@@ -5,18 +5,20 @@ three moments of the runs that did not diverge: an origin, which is one of their
 their differences from it, and the sum of their squared differences from their mean. So an offset
 that the values share costs no digits. These numbers lie along the arrays' last dimension.
 
-The last of the averaged axes is taken in groups of `GROUP` runs. Then neighbours are merged in
-pairs, over and over, along that axis and along each earlier one. Any branch of that tree can be
-found by itself, so the bits do not depend on how the work is cut. Only elementwise operations are
-used, since NumPy's own sums take an order that depends on the layout.
+The last of the averaged axes is taken in groups of `GROUP` runs, by `src/moments.rs`. Then
+neighbours are merged in pairs, over and over, along that axis and along each earlier one. Any
+branch of that tree can be found by itself, so the bits do not depend on how the work is cut. Only
+elementwise operations are used, since NumPy's own sums take an order that depends on the layout.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from thalweg import _core
 from thalweg._base.status import Status
 
 GROUP = 64
@@ -25,25 +27,16 @@ MOMENTS = 3
 Summary = dict[str, NDArray[Any]]
 
 
-@np.errstate(all="ignore")
 def summarise(runs: Mapping[str, NDArray[Any]], axes: Sequence[int]) -> Summary:
     """The summary of these runs' fields. The `axes` remain, with a length of 1."""
-    statuses = _grouped(runs["status"], axes[-1], np.int8, padding=-1)
-    counts = [(statuses == status.value).sum(0, np.int8) for status in Status]
-    groups = {"status": np.stack(counts, -1, dtype=np.int64)}
-    ignored = (statuses < 0) | (statuses == Status.DIVERGED.value)
-    first = (
-        ignored.argmin(0, keepdims=True) if ignored[0].any() else np.zeros_like(ignored[:1], int)
-    )
-    for name in (name for name in runs if name != "status"):
-        values = _grouped(runs[name], axes[-1], np.float64, padding=0)
-        origin = np.take_along_axis(values, _like(first, values), 0)[0, ...]
-        origin[~np.isfinite(origin)] = 0.0
-        values -= origin
-        np.copyto(values, 0.0, where=_like(ignored, values))
-        squares, total = _sum(values * values), _sum(values)
-        count = _like(np.maximum(counted(groups), 1), total)
-        groups[name] = np.stack([origin, total, squares - total * (total / count)], -1)
+    shape, axis = runs["status"].shape, axes[-1]
+    statuses = runs["status"].reshape(math.prod(shape[:axis]), shape[axis], -1)
+    grouped = (*shape[:axis], -(-shape[axis] // GROUP), *shape[axis + 1 :])
+    groups: Summary = {"status": _core.group_counts(statuses, len(Status)).reshape(*grouped, -1)}
+    for name, field in runs.items():
+        if name != "status":
+            found = _core.group_moments(statuses, field.astype(np.float64, copy=False))
+            groups[name] = found.reshape(*grouped, *field.shape[len(shape) :], MOMENTS)
     return fold(groups, axes)
 
 
@@ -98,26 +91,6 @@ def mean(summary: Summary, name: str) -> Any:
 def deviation(summary: Summary, name: str) -> Any:
     squares = summary[name][..., 2]
     return np.sqrt(np.maximum(squares, 0.0) / _like(counted(summary), squares))
-
-
-def _grouped(array: NDArray[Any], axis: int, dtype: type, padding: int) -> NDArray[Any]:
-    """A copy in which `axis` counts the groups, and a new first axis the runs of each."""
-    length = array.shape[axis]
-    size = min(GROUP, 1 << (length - 1).bit_length())
-    shape = (size, *array.shape[:axis], -(-length // size), *array.shape[axis + 1 :])
-    groups: NDArray[Any] = np.empty(shape, dtype)
-    source, target = np.moveaxis(array, axis, 0), np.moveaxis(groups, axis + 1, 0)
-    whole, rest = divmod(length, size)
-    target[:whole] = source[: whole * size].reshape(whole, size, *source.shape[1:])
-    target[whole:, :rest], target[whole:, rest:] = source[whole * size :], padding
-    return groups
-
-
-def _sum(values: NDArray[Any]) -> NDArray[Any]:
-    """Adds up the first axis in halves, in place. Padding it with zeros changes nothing."""
-    while (half := len(values) // 2) > 0:
-        values = np.add(values[:half], values[half:], out=values[:half])
-    return values[0, ...]
 
 
 def _like(array: NDArray[Any], field: NDArray[Any]) -> NDArray[Any]:

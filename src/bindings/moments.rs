@@ -1,0 +1,33 @@
+//! The summaries of groups of an ensemble's runs.
+
+use numpy::{PyArray1, PyReadonlyArray3, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+
+use super::arrays::c_slice;
+use crate::float_mode::StandardFloats;
+use crate::moments::Sheets;
+
+fn sheets<'a>(statuses: &'a PyReadonlyArray3<i8>) -> PyResult<Sheets<'a>> {
+    let (length, width) = (statuses.shape()[1], statuses.shape()[2]);
+    Ok(Sheets { statuses: c_slice(statuses)?, length, width })
+}
+
+#[pyfunction]
+pub fn group_counts<'py>(
+    py: Python<'py>,
+    statuses: PyReadonlyArray3<i8>,
+    kinds: usize,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let sheets = sheets(&statuses)?;
+    Ok(PyArray1::from_vec(py, py.detach(|| sheets.counts(kinds))))
+}
+
+#[pyfunction]
+pub fn group_moments<'py>(
+    py: Python<'py>,
+    statuses: PyReadonlyArray3<i8>,
+    field: PyReadonlyArrayDyn<f64>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (sheets, field, _mode) = (sheets(&statuses)?, c_slice(&field)?, StandardFloats::enter());
+    Ok(PyArray1::from_vec(py, py.detach(|| sheets.moments(field))))
+}
