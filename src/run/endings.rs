@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::lane_sets::{first_of, pair};
-use super::{Cells, Column, Element, Results, Runs, Snapshots, Stop};
+use super::{Cells, Column, Element, Results, Runs, Stop};
 use crate::status::Status;
+use crate::vector::lanes_in;
 
 /// A row for each field that every algorithm has. The algorithm keeps the rest, in the same order.
 pub struct Endings<'a> {
@@ -16,8 +17,8 @@ pub struct Endings<'a> {
     pub iterations: Vec<i64>,
     pub statuses: Vec<i8>,
     pub periods: Vec<i64>,
-    /// Endings that are the answer for further cells.
-    repeats: Vec<(usize, Snapshots<'a>)>,
+    /// Endings that are the answer for further cells: a number, and what each cell adds to it.
+    repeats: Vec<(usize, (usize, &'a [usize]))>,
     columns: (Column<'a, i64>, Column<'a, i8>, Column<'a, i64>),
 }
 
@@ -73,18 +74,30 @@ impl<'a> Endings<'a> {
         let these = first_of(lanes, self.cells.len() - self.len);
         let places = self.len..self.len + these.count_ones() as usize;
         let at = places.start;
-        let rows = self.iterations[at..].iter_mut().zip(&mut self.statuses[at..]);
-        let rows = rows.zip(&mut self.periods[at..]).zip(&mut self.cells[at..]);
-        pair(rows, these, |(((iterations, status), period), cell), lane| {
-            let ending = runs.ending(lane, stop(lane));
-            (*iterations, *status, *period) = (ending.0 as i64, ending.1, ending.2 as i64);
-            *cell = runs.each[lane].cell;
-        });
-        if !runs.later.is_empty() {
-            pair(places.clone(), these, |place, lane| {
-                let later = runs.is_final(lane, stop(lane)).then_some((place, runs.later[lane]));
-                self.repeats.extend(later);
+        let rows = self.iterations[places.clone()].iter_mut().zip(&mut self.cells[places.clone()]);
+        if these & runs.stopped == 0 {
+            pair(rows, these, |(iterations, cell), lane| {
+                (*iterations, *cell) = (runs.budgets[lane] as i64, runs.cells[lane]);
             });
+            self.statuses[places.clone()].fill(Status::Exhausted as i8);
+        } else {
+            let rows = rows.zip(&mut self.statuses[places.clone()]);
+            pair(rows, these, |((iterations, cell), status), lane| {
+                let ending = runs.ending(lane, stop(lane));
+                (*iterations, *status, *cell) = (ending.0 as i64, ending.1, runs.cells[lane]);
+            });
+        }
+        let place = |lane: usize| at + (these & !(u64::MAX << lane)).count_ones() as usize;
+        for lane in lanes_in(these & !runs.searching) {
+            if let Some(period) = runs.period(lane)
+                && self.statuses[place(lane)] == Status::Exhausted as i8
+            {
+                self.overrule(place(lane), Status::Cycle, period as usize);
+            }
+        }
+        if runs.has_snapshots() {
+            let finals = lanes_in(runs.finals(these, stop));
+            self.repeats.extend(finals.map(|lane| (place(lane), runs.later_cells(lane))));
         }
         self.len = places.end;
         (these, places)
@@ -110,8 +123,10 @@ impl<'a> Endings<'a> {
         for entry in 0..entries {
             let values = row(entry);
             column.scatter(cells, [entries, entry], values);
-            for &(place, snapshots) in &self.repeats {
-                snapshots.each_cell(|cell| column.set(cell * entries + entry, values[place]));
+            for &(place, (cell, later)) in &self.repeats {
+                later
+                    .iter()
+                    .for_each(|more| column.set((cell + more) * entries + entry, values[place]));
             }
         }
     }
@@ -122,6 +137,7 @@ impl<'a> Endings<'a> {
         self.write(self.columns.0, 1, |_| &self.iterations);
         self.write(self.columns.1, 1, |_| &self.statuses);
         self.write(self.columns.2, 1, |_| &self.periods);
+        self.periods[..self.len].fill(0);
         self.repeats.clear();
         (self.len, self.adjacent) = (0, OnceCell::new());
     }

@@ -16,9 +16,9 @@ pub fn first_of(lanes: u64, count: usize) -> u64 {
 
 /// The lanes as a range, if they are adjacent. Loops over those can be vectorised.
 #[inline(always)]
-fn adjacent(lanes: u64) -> Option<Range<usize>> {
+pub fn adjacent(lanes: u64) -> Option<Range<usize>> {
     let first = lanes.trailing_zeros() % 64;
-    let count = (lanes >> first).trailing_ones();
+    let count = (lanes >> first).trailing_ones().min(64 - first);
     (lanes.unbounded_shr(first + count) == 0).then_some(first as usize..(first + count) as usize)
 }
 

@@ -2,7 +2,7 @@
 
 use super::lane_sets::first_of;
 use super::runs::{Phase, Run};
-use super::{Cancelled, Cursor, Job, Rhythm, Runs, Snapshots, Stop, Worker};
+use super::{Cancelled, Cursor, Job, Rhythm, Runs, Stop, Worker};
 use crate::vector::{first_lanes, lanes_in};
 
 /// One thread's means of running an algorithm.
@@ -99,15 +99,12 @@ pub enum Cycle {
     },
 }
 
-/// A run between lanes. Its `began` is minus its count.
-struct Parked<'a, P>(Run, Option<Snapshots<'a>>, P);
-
 pub struct Life<'a, P> {
     job: &'a Job<'a>,
     runs: Runs<'a>,
     /// Where runs come from: the grid, or other lanes. The last few go to `parked` too.
     cursor: Option<Cursor<'a>>,
-    parked: Vec<Parked<'a, P>>,
+    parked: Vec<(Run, P)>,
     begun: usize,
 }
 
@@ -196,22 +193,13 @@ impl<'a, P> Life<'a, P> {
         true
     }
 
-    fn park(&mut self, lanes: &mut impl Lanes<'a, Parked = P>, lane: usize) -> Parked<'a, P> {
-        let runs = &mut self.runs;
-        runs.live &= !(1 << lane);
-        let run = Run { began: runs.count(lane).wrapping_neg(), ..runs.each[lane] };
-        Parked(run, runs.later.get(lane).copied(), lanes.park(lane))
+    fn park(&mut self, lanes: &mut impl Lanes<'a, Parked = P>, lane: usize) -> (Run, P) {
+        (self.runs.close(lane), lanes.park(lane))
     }
 
-    fn resume(&mut self, lanes: &mut impl Lanes<'a, Parked = P>, lane: usize, from: Parked<'a, P>) {
-        let (runs, Parked(run, later, state)) = (&mut self.runs, from);
-        runs.each[lane] = Run { began: run.began.wrapping_add(runs.clock), ..run };
-        later.into_iter().for_each(|later| runs.later[lane] = later);
-        let searching = u64::from(matches!(run.phase, Phase::Searching { .. }));
-        runs.searching = runs.searching & !(1 << lane) | searching << lane;
-        runs.live |= 1 << lane;
-        runs.schedule(lane);
-        lanes.resume(lane, state);
+    fn resume(&mut self, lanes: &mut impl Lanes<'a, Parked = P>, lane: usize, parked: (Run, P)) {
+        self.runs.reopen(lane, parked.0);
+        lanes.resume(lane, parked.1);
     }
 
     #[inline(always)]
@@ -232,7 +220,7 @@ impl<'a, P> Life<'a, P> {
             stopped |= watch_cycles(lanes, runs, others, repeated, worker)?;
             others &= !stopped;
         }
-        ending |= stopped;
+        (ending, runs.stopped) = (ending | stopped, stopped);
         loop {
             for lane in lanes_in(others) {
                 ending |= u64::from(reaches_budget(lanes, runs, lane)) << lane;
@@ -241,13 +229,14 @@ impl<'a, P> Life<'a, P> {
                 return Ok(());
             }
             lanes.report(ending, runs, worker)?;
-            others = 0;
-            for lane in lanes_in(if runs.later.is_empty() { 0 } else { ending }) {
-                let goes_on = !runs.is_final(lane, lanes.stop(lane)) && runs.move_on(lane);
-                others |= u64::from(goes_on) << lane;
+            if !runs.has_snapshots() {
+                runs.live &= !ending;
+                return Ok(());
             }
-            runs.live &= !ending | others;
-            (ending, others) = (others & stopped, others & !stopped);
+            let finals = runs.finals(ending, |lane| lanes.stop(lane));
+            let [going, there] = runs.move_on(ending & !finals);
+            runs.live &= !ending | going;
+            (ending, others) = (going & (there | stopped), going & !(there | stopped));
         }
     }
 }
@@ -263,30 +252,29 @@ fn watch_cycles<'a>(
 ) -> Result<u64, Cancelled> {
     let (mut anchors, mut settled) = (0, 0);
     for lane in lanes_in(these) {
-        let count = runs.count(lane);
-        let (lap, since) = match runs.each[lane].phase {
+        let (count, look) = (runs.count(lane), runs.looks[lane]);
+        let (lap, since) = match runs.phase(lane) {
             _ if count > runs.last_budget(lane) => continue,
-            Phase::Searching { checkpoint } if repeated >> lane & 1 == 1 => {
-                (count.saturating_sub(checkpoint / 2), count)
-            }
-            Phase::Searching { checkpoint } if count == checkpoint => {
-                runs.each[lane].phase =
-                    Phase::Searching { checkpoint: checkpoint.saturating_mul(2) };
+            None if repeated >> lane & 1 == 1 => (count.saturating_sub(look / 2), count),
+            None if count == look => {
+                runs.looks[lane] = look.saturating_mul(2);
                 anchors |= 1 << lane;
                 continue;
             }
-            Phase::Measuring { lap, since, next } if count == next => (lap, since),
+            Some(Phase::Measuring { lap, since }) if count == look => (lap, since),
             _ => continue,
         };
-        runs.searching &= !(1 << lane);
-        runs.each[lane].phase = match lanes.recognise(lane, [lap, count - since], runs, worker)? {
-            Cycle::Unknown => Phase::Measuring { lap, since, next: count + runs.rhythm.beat },
-            Cycle::Found { lap, period } => Phase::Cycling { lap, period, since: count },
-            Cycle::Settled => {
-                settled |= 1 << lane;
-                continue;
+        match lanes.recognise(lane, [lap, count - since], runs, worker)? {
+            Cycle::Unknown => {
+                runs.enter(lane, Phase::Measuring { lap, since });
+                runs.looks[lane] = count + runs.rhythm.beat;
             }
-        };
+            Cycle::Found { lap, period } => {
+                runs.enter(lane, Phase::Cycling { lap, period, since: count });
+                runs.looks[lane] = u64::MAX;
+            }
+            Cycle::Settled => settled |= 1 << lane,
+        }
     }
     Ok(if anchors == 0 { settled } else { settled | lanes.anchor(anchors, runs) })
 }
@@ -294,13 +282,13 @@ fn watch_cycles<'a>(
 /// Whether a run is at its next budget, once it has skipped what laps it can.
 #[inline(always)]
 fn reaches_budget<'a>(lanes: &mut impl Lanes<'a>, runs: &mut Runs<'a>, lane: usize) -> bool {
-    let Run { budget, phase, .. } = runs.each[lane];
-    if let Phase::Cycling { lap, .. } = phase {
+    let budget = runs.budgets[lane];
+    if let Some(Phase::Cycling { lap, .. }) = runs.phase(lane) {
         // An iteration that is to be recorded has to be made.
         let goal = runs.log.map_or(budget, |log| budget.min(log.next - 1));
         let laps = goal.saturating_sub(runs.count(lane)) / lap;
         if laps > 0 && lanes.skip(lane, laps, budget) {
-            runs.each[lane].began = runs.each[lane].began.wrapping_sub(laps * lap);
+            runs.skip(lane, laps * lap);
         }
     }
     runs.schedule(lane);

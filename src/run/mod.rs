@@ -19,7 +19,7 @@ pub mod threads;
 pub use column::{Cells, Column, Element};
 pub use cursor::Cursor;
 pub use endings::Endings;
-pub use grid::{Argument, Grid, Snapshots};
+pub use grid::{Argument, Grid};
 pub use life::{Cycle, Engine, Events, Lanes, Life, Width};
 pub use log::Log;
 pub use results::{AnyColumn, Results};
@@ -29,7 +29,7 @@ pub use threads::{Cancelled, Control, Worker};
 /// What a call asks for, whatever the algorithm.
 pub struct Job<'a> {
     pub grid: Grid<'a>,
-    /// A run's item is the budgets of its snapshots, in rising order.
+    /// One for each run, or those of every run's snapshots, in rising order.
     pub budgets: Argument<'a, i64>,
     /// The largest budget.
     pub longest: u64,
@@ -44,6 +44,7 @@ impl<'a> Job<'a> {
         log: Option<Log<'a>>,
         results: Results<'a>,
     ) -> Self {
+        assert!(budgets.size == 1 || budgets.is_fixed());
         let longest = budgets.values().iter().fold(0, |most, &budget| most.max(budget as u64));
         Self { grid, budgets, longest, log, results }
     }

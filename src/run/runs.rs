@@ -6,8 +6,8 @@ use std::hint::select_unpredictable;
 
 use fearless_simd::Simd;
 
-use super::lane_sets::{deal, fill, pair};
-use super::{Cursor, Job, Log, Snapshots};
+use super::lane_sets::{fill, pair};
+use super::{Cursor, Job, Log};
 use crate::status::Status;
 use crate::vector::{Vector, lanes_in};
 
@@ -29,27 +29,26 @@ pub struct Stop {
     pub status: i8,
 }
 
-/// What is known of a run's cycle.
+/// What is known of the cycle of a run whose state has come back.
 #[derive(Clone, Copy)]
 pub(super) enum Phase {
-    /// The anchor is the state at half the `checkpoint`.
-    Searching { checkpoint: u64 },
-    /// The state came back after a `lap`, `since` that count. It is looked at again at the `next`.
-    Measuring { lap: u64, since: u64, next: u64 },
+    /// The state came back after a `lap`, `since` that count.
+    Measuring { lap: u64, since: u64 },
     /// The state repeats exactly with each `lap`, and but for rounding with each `period`.
     Cycling { lap: u64, period: u64, since: u64 },
 }
 
-#[derive(Clone, Copy)]
+/// The books on a run between lanes.
 pub(super) struct Run {
-    /// The lanes' clock less the run's count, modulo 2^64.
-    pub began: u64,
-    /// The next budget, and the cell that it fills.
-    pub budget: u64,
-    pub cell: usize,
-    pub phase: Phase,
+    count: u64,
+    budget: u64,
+    cell: usize,
+    snapshot: usize,
+    look: u64,
+    phase: Option<Phase>,
 }
 
+/// Each entry of the books has a row of its own, so that adjacent lanes are handled as vectors.
 pub struct Runs<'a> {
     /// The iterations that the lanes have made.
     pub clock: u64,
@@ -58,11 +57,24 @@ pub struct Runs<'a> {
     pub searching: u64,
     pub log: Option<Log<'a>>,
     pub(super) rhythm: Rhythm,
-    pub(super) each: [Run; 64],
-    /// The snapshots after each run's next. Empty where runs have only one.
-    pub(super) later: Vec<Snapshots<'a>>,
+    /// The lanes that have a stop, while events are handled.
+    pub(super) stopped: u64,
+    /// The clock less each run's count, modulo 2^64.
+    began: [u64; 64],
+    /// Each run's next snapshot: its number, its budget, and the cell that it fills.
+    snapshots: [usize; 64],
+    pub(super) budgets: [u64; 64],
+    pub(super) cells: [usize; 64],
+    /// The count at which each run's cycle is next looked into. While `searching`, that is its
+    /// checkpoint, and the anchor is the state at half of it.
+    pub(super) looks: [u64; 64],
+    /// Only for the lanes that are not `searching`.
+    phases: [Phase; 64],
     /// The clock when each run next needs attention, as a float so that vectors can compare it.
     due: [f64; 64],
+    /// The budgets of the snapshots, if there are several, and what each adds to a run's cell.
+    ladder: &'a [i64],
+    places: &'a [usize],
 }
 
 /// No run is left for longer than this, which keeps `due` exact.
@@ -70,17 +82,67 @@ const FURTHEST: u64 = 1 << 40;
 
 impl<'a> Runs<'a> {
     pub(super) fn new(job: &Job<'a>, rhythm: Rhythm) -> Self {
-        let checkpoint = rhythm.first_checkpoint.unwrap_or(u64::MAX);
-        let run = Run { began: 0, budget: 0, cell: 0, phase: Phase::Searching { checkpoint } };
-        let later = vec![Snapshots::default(); if job.budgets.size > 1 { 64 } else { 0 }];
-        let (each, due) = ([run; 64], [0.0; 64]);
-        Self { clock: 0, live: 0, searching: 0, log: job.log, rhythm, each, later, due }
+        Self {
+            clock: 0,
+            live: 0,
+            searching: 0,
+            log: job.log,
+            rhythm,
+            stopped: 0,
+            began: [0; 64],
+            snapshots: [0; 64],
+            budgets: [job.budgets.values()[0] as u64; 64],
+            cells: [0; 64],
+            looks: [0; 64],
+            phases: [Phase::Measuring { lap: 0, since: 0 }; 64],
+            due: [0.0; 64],
+            ladder: if job.budgets.size > 1 { job.budgets.values() } else { &[] },
+            places: job.grid.places,
+        }
     }
 
     /// The iterations that a lane's run has made.
     #[inline(always)]
     pub fn count(&self, lane: usize) -> u64 {
-        self.clock.wrapping_sub(self.each[lane].began)
+        self.clock.wrapping_sub(self.began[lane % 64])
+    }
+
+    #[inline(always)]
+    pub(super) fn phase(&self, lane: usize) -> Option<Phase> {
+        (self.searching >> lane & 1 == 0).then(|| self.phases[lane])
+    }
+
+    #[inline(always)]
+    pub(super) fn enter(&mut self, lane: usize, phase: Phase) {
+        (self.phases[lane], self.searching) = (phase, self.searching & !(1 << lane));
+    }
+
+    #[inline(always)]
+    pub(super) fn skip(&mut self, lane: usize, iterations: u64) {
+        self.began[lane] = self.began[lane].wrapping_sub(iterations);
+    }
+
+    pub(super) fn close(&mut self, lane: usize) -> Run {
+        self.live &= !(1 << lane);
+        let (budget, cell, snapshot) = (self.budgets[lane], self.cells[lane], self.snapshots[lane]);
+        Run {
+            count: self.count(lane),
+            budget,
+            cell,
+            snapshot,
+            look: self.looks[lane],
+            phase: self.phase(lane),
+        }
+    }
+
+    pub(super) fn reopen(&mut self, lane: usize, run: Run) {
+        self.live |= 1 << lane;
+        self.began[lane] = self.clock.wrapping_sub(run.count);
+        (self.budgets[lane], self.cells[lane]) = (run.budget, run.cell);
+        (self.snapshots[lane], self.looks[lane]) = (run.snapshot, run.look);
+        self.searching |= 1 << lane;
+        run.phase.into_iter().for_each(|phase| self.enter(lane, phase));
+        self.schedule(lane);
     }
 
     /// The live lanes that need attention by now, among the first `lanes`.
@@ -103,76 +165,93 @@ impl<'a> Runs<'a> {
     /// Opens the books on the runs that the cursor stands on.
     #[inline(always)]
     pub(super) fn start(&mut self, lanes: u64, job: &Job<'a>, cursor: &Cursor<'a>) {
-        let (began, places) = (self.clock, job.grid.places);
-        let checkpoint = self.rhythm.first_checkpoint.unwrap_or(u64::MAX);
+        let (began, checkpoint) = (self.clock, self.rhythm.first_checkpoint.unwrap_or(u64::MAX));
         let due = |budget: u64| (began + budget.min(checkpoint).min(FURTHEST)) as i64 as f64;
-        let budgets = || cursor.values(&job.budgets).map(|budget| budget as u64);
-        pair(cursor.cells().iter().zip(budgets()), lanes, |(cell, budget), lane| {
-            let phase = Phase::Searching { checkpoint };
-            self.each[lane] = Run { began, budget, cell: cell + places[0], phase };
+        let (first, place) = (job.budgets.values()[0] as u64, self.places[0]);
+        let first_due = due(first);
+        pair(cursor.cells(), lanes, |cell, lane| {
+            (self.cells[lane], self.began[lane], self.due[lane]) = (cell + place, began, first_due);
+            self.looks[lane] = checkpoint;
         });
-        if job.budgets.is_fixed() {
-            fill(due(job.budgets.values()[0] as u64), lanes, &mut self.due);
-        } else {
-            deal(budgets().map(due), lanes, &mut self.due);
+        if !job.budgets.is_fixed() {
+            pair(cursor.values(&job.budgets), lanes, |budget, lane| {
+                (self.budgets[lane], self.due[lane]) = (budget as u64, due(budget as u64));
+            });
+        } else if self.has_snapshots() {
+            fill(first, lanes, &mut self.budgets);
+            fill(0, lanes, &mut self.snapshots);
         }
-        if !self.later.is_empty() {
-            let runs = cursor.items(&job.budgets).zip(cursor.cells());
-            let later =
-                runs.map(|(budgets, &cell)| Snapshots::new(&budgets[1..], &places[1..], cell));
-            deal(later, lanes, &mut self.later);
+        (self.live, self.searching) = (self.live | lanes, self.searching | lanes);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_snapshots(&self) -> bool {
+        !self.ladder.is_empty()
+    }
+
+    /// The iterations and status of a run's next snapshot, which it has reached or stopped short of.
+    #[inline(always)]
+    pub(super) fn ending(&self, lane: usize, stop: Stop) -> (u64, i8) {
+        let (count, budget) =
+            (self.count(lane).wrapping_add_signed(stop.offset), self.budgets[lane]);
+        select_unpredictable(
+            count <= budget,
+            (count, stop.status),
+            (budget, Status::Exhausted as i8),
+        )
+    }
+
+    /// The period of a run whose cycle was known by its next snapshot.
+    #[inline(always)]
+    pub(super) fn period(&self, lane: usize) -> Option<u64> {
+        let Some(Phase::Cycling { period, since, .. }) = self.phase(lane) else { return None };
+        (since <= self.budgets[lane]).then_some(period)
+    }
+
+    /// Those of these runs that stopped within their next budget, which is then their last.
+    #[inline(always)]
+    pub(super) fn finals(&self, lanes: u64, stop: impl Fn(usize) -> Stop) -> u64 {
+        let count = |lane| self.count(lane).wrapping_add_signed(stop(lane).offset);
+        let bit = |lane| u64::from(count(lane) <= self.budgets[lane]) << lane;
+        lanes_in(lanes & self.stopped).fold(0, |finals, lane| finals | bit(lane))
+    }
+
+    /// The cells of a run's snapshots after its next, as a number and what each adds to it.
+    #[inline(always)]
+    pub(super) fn later_cells(&self, lane: usize) -> (usize, &'a [usize]) {
+        let snapshot = self.snapshots[lane];
+        (self.cells[lane] - self.places[snapshot], &self.places[snapshot + 1..])
+    }
+
+    /// Moves these runs on to their next snapshots. Gives those that have one, and are there already.
+    #[inline(always)]
+    pub(super) fn move_on(&mut self, lanes: u64) -> [u64; 2] {
+        let (mut going, mut there) = (0, 0);
+        for lane in lanes_in(lanes) {
+            let next = self.snapshots[lane] + 1;
+            let Some(&budget) = self.ladder.get(next) else { continue };
+            self.cells[lane] = self.later_cells(lane).0 + self.places[next];
+            (self.snapshots[lane], self.budgets[lane]) = (next, budget as u64);
+            going |= 1 << lane;
+            there |= u64::from(budget as u64 <= self.count(lane)) << lane;
         }
-        self.live |= lanes;
-        self.searching |= lanes;
-    }
-
-    /// The iterations, status and period of a run's next snapshot, which it has reached or stopped
-    /// short of.
-    #[inline(always)]
-    pub(super) fn ending(&self, lane: usize, stop: Stop) -> (u64, i8, u64) {
-        let Run { budget, phase, .. } = self.each[lane];
-        let spent = match phase {
-            Phase::Cycling { period, since, .. } if budget >= since => {
-                (budget, Status::Cycle as i8, period)
-            }
-            _ => (budget, Status::Exhausted as i8, 0),
-        };
-        let stopped = (self.count(lane).wrapping_add_signed(stop.offset), stop.status, 0);
-        select_unpredictable(stopped.0 <= budget, stopped, spent)
-    }
-
-    /// Whether a run stopped within its next budget, and so is the answer for all the later ones.
-    #[inline(always)]
-    pub(super) fn is_final(&self, lane: usize, stop: Stop) -> bool {
-        self.count(lane).wrapping_add_signed(stop.offset) <= self.each[lane].budget
-    }
-
-    /// Moves a run on to its next snapshot, if it has one.
-    #[inline(always)]
-    pub(super) fn move_on(&mut self, lane: usize) -> bool {
-        let (later, run) = (&mut self.later[lane], &mut self.each[lane]);
-        let Some(budget) = later.next_budget() else { return false };
-        later.take_next().each_cell(|cell| run.cell = cell);
-        run.budget = budget;
-        true
+        [going, there]
     }
 
     #[inline(always)]
     pub(super) fn last_budget(&self, lane: usize) -> u64 {
-        self.later.get(lane).and_then(Snapshots::last_budget).unwrap_or(self.each[lane].budget)
+        self.ladder.last().map_or(self.budgets[lane], |&budget| budget as u64)
     }
 
     /// Sets when a run next needs attention.
     #[inline(always)]
     pub(super) fn schedule(&mut self, lane: usize) {
-        let Run { budget, phase, .. } = self.each[lane];
-        let next = match (phase, self.log) {
-            (Phase::Searching { checkpoint: next } | Phase::Measuring { next, .. }, _) => next,
+        let next = match (self.phase(lane), self.log) {
             // Skipping resumes after each iteration that is recorded.
-            (Phase::Cycling { lap, .. }, Some(log)) if log.every > lap => log.next,
-            _ => budget,
+            (Some(Phase::Cycling { lap, .. }), Some(log)) if log.every > lap => log.next,
+            _ => self.looks[lane],
         };
-        let wait = next.min(budget).saturating_sub(self.count(lane)).min(FURTHEST);
+        let wait = next.min(self.budgets[lane]).saturating_sub(self.count(lane)).min(FURTHEST);
         self.due[lane] = (self.clock + wait) as i64 as f64;
     }
 
