@@ -31,8 +31,7 @@ pub trait Vector<S: Simd>:
     fn lt(self, other: Self) -> Self::Mask;
     fn le(self, other: Self) -> Self::Mask;
     fn eq(self, other: Self) -> Self::Mask;
-    /// As `eq`, but zeros of unlike sign differ.
-    fn identical(self, other: Self) -> Self::Mask;
+    fn same_bits(self, other: Self) -> Self::Mask;
     fn select(mask: Self::Mask, set: Self, clear: Self) -> Self;
     /// `self` where the mask is set, and zero elsewhere.
     fn only(self, mask: Self::Mask) -> Self;
@@ -91,7 +90,7 @@ impl<S: Simd> Vector<S> for f64 {
     #[inline(always)] fn lt(self, other: f64) -> bool { self < other }
     #[inline(always)] fn le(self, other: f64) -> bool { self <= other }
     #[inline(always)] fn eq(self, other: f64) -> bool { self == other }
-    #[inline(always)] fn identical(self, other: f64) -> bool { (self == other) & (self.to_bits() == other.to_bits()) }
+    #[inline(always)] fn same_bits(self, other: f64) -> bool { self.to_bits() == other.to_bits() }
     #[inline(always)] fn select(mask: bool, set: f64, clear: f64) -> f64 { if mask { set } else { clear } }
     #[inline(always)] fn only(self, mask: bool) -> f64 { if mask { self } else { 0.0 } }
     #[inline(always)] fn count_where(self, mask: bool) -> f64 { f64::from_bits(self.to_bits() + u64::from(mask)) }
@@ -190,11 +189,8 @@ impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
         Masks(each!(g => self.0[g].simd_eq(other.0[g])))
     }
     #[inline(always)]
-    fn identical(self, other: Self) -> Self::Mask {
-        let bits = Masks(
-            each!(g => self.0[g].bitcast::<S::i64s>().simd_eq(other.0[g].bitcast::<S::i64s>())),
-        );
-        self.eq(other) & bits
+    fn same_bits(self, other: Self) -> Self::Mask {
+        Masks(each!(g => self.0[g].bitcast::<S::i64s>().simd_eq(other.0[g].bitcast::<S::i64s>())))
     }
     #[inline(always)]
     fn select(mask: Self::Mask, set: Self, clear: Self) -> Self {
@@ -244,7 +240,7 @@ pub const fn power_of_two(exponent: i32) -> f64 {
 /// The lanes whose bits are set, lowest first.
 pub fn lanes_in(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize % 64);
         bits &= bits.wrapping_sub(1);
         lane
     })

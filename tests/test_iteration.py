@@ -251,6 +251,33 @@ def test_a_state_that_was_not_finite_for_one_iteration_has_diverged(library):
         assert library.iterate("1/(x - 1)", 2).x == math.inf
 
 
+@pytest.mark.parametrize("copied", ["x + 1/(n - 5)", "1/(n - 5)", "n"])
+@pytest.mark.parametrize("stop", [None, "n > 6", "n > 2"])
+def test_a_delay_line_ends_at_the_first_thing_that_stops_it(library, copied, stop):
+    update = {"n": "n + 1", "x": copied, "y": "x", "z": "y"}
+    run = unwarned(library.iterate, update, np.zeros(4), until=stop, max_iterations=40)
+    ends = [(40, Status.EXHAUSTED)] + [(6, Status.DIVERGED)] * (copied != "n")
+    ends += [(int(stop[-1]) + 1, Status.STOPPED)] if stop else []
+    assert (run.iterations, run.status) == min(ends)
+
+
+def test_snapshots_of_noisy_runs_get_the_same_status_whatever_else_is_kept():
+    options = {
+        "parameters": {"a": tw.over(np.linspace(0.5, 3, 70)), "z": streams.normal()},
+        "measures": {"total": measures.sum("x")},
+        "max_iterations": tw.over(range(60)),
+    }
+    few, whole = (
+        tw.sweep(tw.iterate, "a*x + z/100", 1, fields=fields, **options)
+        for fields in (("status", "total"), ("status", "total", "x"))
+    )
+    assert few.status.tolist() == whole.status.tolist()
+    assert few.total.tolist() == whole.total.tolist()
+    assert (few.status[abs(whole.x) < 1e5] == Status.EXHAUSTED).all()
+    assert (few.status[abs(whole.x) > 1e8] == Status.DIVERGED).all()
+    assert set(few.status.flat) == {Status.EXHAUSTED, Status.DIVERGED}
+
+
 def test_the_sign_of_zero_is_part_of_the_state(library):
     """y flips between 0.0 and -0.0, on a clock that does not divide 16."""
     update = {"x": "where(x < 2, x + 1, 0)", "y": "where(x == 0, -y, y)"}

@@ -210,7 +210,7 @@ def test_a_later_limit_on_threads_is_obeyed(restrict):
             signal.signal(signal.SIGALRM, lambda *_: seen.append(threads()))
             signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
             while len(seen) < 8:
-                tw.sweep(tw.descend, "x", tw.over(range(4096)), 1, max_iterations=5e4, **options)
+                tw.sweep(tw.descend, "x", tw.over(range(4096)), 1, max_iterations=3e5, **options)
             signal.setitimer(signal.ITIMER_REAL, 0)
             return max(seen) - before + 1
         tw.info()

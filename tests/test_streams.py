@@ -1,6 +1,7 @@
 """Streams: rows in a circle, the count, and noise."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -149,6 +150,21 @@ def test_a_small_step_ends_nothing_where_the_map_changes():
     assert (run.status, run.x) == (Status.EXHAUSTED, 1)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_delay_line_is_read_in_place(order):
+    signal = np.random.default_rng(0).integers(-9, 9, 100_000).astype(float)
+    taps = sliding_window_view(signal, 64)[:, ::order]
+    tracemalloc.start()
+    run = tw.iterate(
+        lambda x, row: x + row[3] * row[40], 0, parameters={"row": streams.rows(taps)},
+        max_iterations=len(taps) + 5,
+    )  # fmt: skip
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert run.x == taps[:, 3] @ taps[:, 40] + taps[:5, 3] @ taps[:5, 40]
+    assert peak < taps.nbytes / 8
+
+
 def test_a_setting_may_be_a_stream():
     rule = tw.rules.momentum(streams.rows([0.0, 0.5]))
     assert tw.descend("x", 0, 1, rule=rule, max_iterations=3).x == -(1 + 1.5 + 1)
@@ -207,9 +223,35 @@ def test_the_tails_of_the_normal():
 def test_the_normal_is_an_exact_transform_of_the_uniform():
     """So its tails are right as far as 52 bits reach, which is over eight standard deviations."""
     u, z = (draws(kind, 200, range(50), 2) for kind in ("uniform", "normal"))
-    radius = np.sqrt(-2 * np.log(u[..., :1]))
-    circle = np.vectorize(lambda v: complex(mp.expjpi(2 * v - 1)))(u[..., 1:])
-    np.testing.assert_allclose(z, radius * np.c_["-1", circle.real, circle.imag], rtol=1e-14)
+    radius = np.sqrt(-2 * np.log(u[::2]))
+    circle = np.vectorize(lambda v: complex(mp.expjpi(2 * v - 1)))(u[1::2])
+    np.testing.assert_allclose(
+        [z[::2], z[1::2]], [radius * circle.real, radius * circle.imag], rtol=1e-14
+    )
+
+
+@pytest.mark.parametrize("kind", ["normal", "uniform"])
+def test_the_gradient_in_a_history_has_the_noise_that_its_iteration_drew(kind):
+    noise = {"z": getattr(streams, kind)()}
+    drawn = tw.iterate("z + 0*x", 0, parameters=noise, max_iterations=37, history=True).history.x
+    run = tw.descend("z*x", 0, 1, parameters=noise, max_iterations=37, history=True)
+    assert run.history.gradient[1:].tolist() == drawn[1:].tolist()
+    assert run.history.x.tolist() == (-np.cumsum(drawn)).tolist()
+
+
+@pytest.mark.parametrize("size", [1, 300])
+def test_looking_beyond_an_odd_budget_meets_the_noise_that_the_reference_does(size):
+    """Whether such a run has diverged depends on the draws after its last."""
+    options = {
+        "parameters": {"z": streams.uniform(size)}, "fields": "status",
+        "seed": tw.over(range(12)), "max_iterations": tw.over(range(17, 25)),
+    }  # fmt: skip
+    ours, theirs = (
+        tw.sweep(run, lambda x, z: x * (1.7 + z[0]), 1, **options).status
+        for run in (tw.iterate, tw.reference.iterate)
+    )
+    assert ours.tolist() == theirs.tolist()
+    assert set(ours.flat) == {Status.DIVERGED, Status.EXHAUSTED}
 
 
 def test_noisy_descent_has_the_stationary_variance():

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from thalweg._algorithms.problem import Recording, Target
 from thalweg._arguments.sparse import SparseRows
+from thalweg._arguments.windows import Lines
 from thalweg._recurrence.recurrence import Outputs, Roles
 from thalweg._tape.tape import Loop
 
@@ -104,11 +105,12 @@ class Recurrence:
         outputs: Outputs,
         loops: Sequence[Loop],
         roles: Roles,
+        noise: tuple[int, bytes, bytes, Sequence[int]] | None,
     ) -> Self: ...
     def run(
         self,
         inputs: Sequence[_Given],
-        tables: Sequence[_Floats],
+        tables: Sequence[Lines],
         budgets: _Counts,
         target: Target | None = None,
         recording: Recording | None = None,
@@ -117,6 +119,12 @@ class Recurrence:
 
         `inputs` holds the first state and the fixed inputs. A run's `budgets` must rise.
         """
+
+def group_counts(statuses: NDArray[np.int8], kinds: int) -> NDArray[np.int64]:
+    """For each group along the middle of three axes, the count of each kind of status. Flat."""
+
+def group_moments(statuses: NDArray[np.int8], field: _Floats) -> _Floats:
+    """For each such group, the moments of each entry of the field. Flat."""
 
 def learn(
     x: _Given,

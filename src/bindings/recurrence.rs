@@ -1,8 +1,9 @@
 //! Any iteration that is written as a tape.
 
-use numpy::{PyReadonlyArray3, PyUntypedArrayMethods};
+use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use super::arrays::{Given, Recording, Target, c_slice, grid, log, run_for};
@@ -30,6 +31,7 @@ struct GivenRoles {
     accumulators: Vec<usize>,
     burn_ins: Vec<usize>,
     measures: Vec<String>,
+    keys: Vec<usize>,
     /// For each table, its width and the inputs for its place and its set.
     tables: Vec<[usize; 3]>,
 }
@@ -51,6 +53,7 @@ impl Recurrence {
         outputs: [Vec<u32>; 4],
         loops: Vec<GivenLoop>,
         roles: GivenRoles,
+        noise: Option<(u32, PyBackedBytes, PyBackedBytes, Vec<u32>)>,
     ) -> PyResult<Self> {
         let tape = decode(inputs, constants, code, outputs.concat(), loops)?;
         let [update, objective, begin, measures] =
@@ -58,13 +61,25 @@ impl Recurrence {
         let (Some(update), Some(objective)) = (update, objective) else {
             return Err(PyValueError::new_err("a recurrence needs an update and an objective"));
         };
-        let streamed = roles.tables.iter().map(|table| table[0]).sum();
+        let noise = noise
+            .map(|(inputs, constants, code, outputs)| {
+                decode(inputs, &constants, &code, outputs, Vec::new())
+            })
+            .transpose()?;
+        let entries = noise.as_ref().map_or(0, |noise| noise.outputs.len() / 2);
+        let streamed = roles.tables.iter().map(|table| table[0]).sum::<usize>() + entries;
+        let objective = Program::map(&objective);
+        let mut parameters = objective.tape().inputs_read();
+        parameters.retain(|input| (roles.variables..tape.inputs - streamed).contains(input));
+        parameters.extend(roles.tables.iter().flat_map(|table| &table[1..]));
         let inner = recurrence::Recurrence {
             update: Program::recurrence(&update, streamed),
-            objective: Program::map(&objective),
+            objective,
+            parameters,
             losses: Default::default(),
             begin: begin.as_ref().map(Program::map),
             measures: measures.as_ref().map(Program::map),
+            noise: noise.as_ref().map(Program::map),
             roles: Roles {
                 variables: roles.variables,
                 memory: roles.memory,
@@ -80,6 +95,7 @@ impl Recurrence {
                 accumulators: roles.accumulators,
                 burn_ins: roles.burn_ins,
                 measures: roles.measures,
+                keys: roles.keys,
             },
         };
         Ok(Self { inner, tables: roles.tables })
@@ -91,7 +107,7 @@ impl Recurrence {
         &self,
         py: Python<'py>,
         inputs: Vec<Given<f64>>,
-        tables: Vec<PyReadonlyArray3<f64>>,
+        tables: Vec<(PyReadonlyArray2<f64>, usize, isize)>,
         budgets: Given<i64>,
         target: Option<Target<'py>>,
         mut recording: Option<Recording>,
@@ -109,12 +125,23 @@ impl Recurrence {
             parts.extend(input.on(&mut grid)?.parts());
         }
         let budgets = budgets.on(&mut grid)?;
-        let tables = tables.iter().zip(&self.tables).map(|(array, &[width, place, set])| {
-            Ok(Table { values: c_slice(array)?, rows: array.shape()[1], width, place, set })
-        });
+        let tables =
+            tables.iter().zip(&self.tables).map(|((array, _, pitch), &[width, place, set])| {
+                Ok(Table {
+                    values: c_slice(array)?,
+                    line: array.shape()[1],
+                    width,
+                    pitch: *pitch,
+                    place,
+                    set,
+                })
+            });
         let call = Call {
             recurrence: &self.inner,
             job: Job::new(grid, budgets, log(&mut recording, 0)?, fields.results()?),
+            varying: (self.inner.update.tape().outputs.len()..parts.len())
+                .filter(|&at| !parts[at].is_fixed())
+                .collect(),
             inputs: parts,
             tables: tables.collect::<PyResult<_>>()?,
             backend: Backend::current(),

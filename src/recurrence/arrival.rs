@@ -64,7 +64,7 @@ impl<'f, 'p> Slopes<'f, 'p> {
         first: usize,
     ) -> Self {
         let call = ends.call;
-        for input in call.roles().variables..call.inputs.len() {
+        for &input in &call.recurrence.parameters {
             V::load(simd, &ends.input(input)[first..]).store(frame.input(input));
         }
         Self { frame, call, peaks: Vec::new() }

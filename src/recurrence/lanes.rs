@@ -7,6 +7,7 @@ use fearless_simd::Simd;
 use super::Call;
 use super::orbit::{Orbit, Rest};
 use super::scan::Scanner;
+use super::streams::Update;
 use super::verdict::Verdicts;
 use crate::backend::dispatch;
 use crate::program::{Frame, ROUNDS};
@@ -56,9 +57,10 @@ impl<'f> Lane<'f> {
     }
 
     /// The state after a round, then the fixed inputs.
-    pub fn inputs(self, round: usize, slots: usize) -> Vec<f64> {
-        let fixed = self.rows.0.chunks_exact(self.shape.lanes).map(|row| row[self.index]);
-        self.state(round, slots).chain(fixed).collect()
+    #[inline(always)]
+    pub fn inputs(self, round: usize, slots: usize) -> impl Iterator<Item = f64> + use<'f> {
+        let fixed = self.rows.0.chunks_exact(self.shape.lanes).map(move |row| row[self.index]);
+        self.state(round, slots).chain(fixed)
     }
 }
 
@@ -92,7 +94,10 @@ impl<'a> Engine<'a> for Runner<'a> {
     ) -> Result<(), Cancelled> {
         let (call, roles) = (self.call, self.call.roles());
         let wide = !alone && call.job.grid.runs() > 1;
-        let frame = call.recurrence.update.frame(call.backend, wide);
+        let mut frame = Update::new(call, wide);
+        for input in (call.slots()..call.inputs.len()).filter(|&at| call.inputs[at].is_fixed()) {
+            frame.input(input).fill(call.inputs[input].values()[0]);
+        }
         let shape = Shape {
             lanes: frame.lanes(),
             // With fewer rounds than a whole block, no run outlasts its first.
@@ -110,8 +115,7 @@ impl<'a> Engine<'a> for Runner<'a> {
             scanner: Scanner::new(shape),
             rests: vec![None; if measured { shape.lanes } else { 0 }],
             settled: 0,
-            anchored: 0,
-            primed: 0,
+            busy: 0,
             frame,
         };
         macro_rules! live {
@@ -141,16 +145,14 @@ impl<'a> Engine<'a> for Runner<'a> {
 }
 
 struct LaneState<'a> {
-    frame: Frame<'a>,
+    frame: Update<'a>,
     begin: Option<Frame<'a>>,
     scanner: Scanner,
     /// A measured run goes on to its budget. This is where it settled, or its cycle was found.
     rests: Vec<Option<Rest>>,
     settled: u64,
-    /// The lanes whose anchors may not be NaN.
-    anchored: u64,
-    /// The lanes that have had a run, and so hold the inputs that never change.
-    primed: u64,
+    /// The lanes that may not be NaN.
+    busy: u64,
 }
 
 impl LaneState<'_> {
@@ -203,7 +205,8 @@ impl LaneState<'_> {
     }
 
     fn settle(&mut self, lane: usize, round: usize, count: u64, shape: Shape, call: &Call) {
-        let (inputs, lap) = (self.lane(lane, shape).inputs(round, call.slots()), call.roles().turn);
+        let (inputs, lap) =
+            (self.lane(lane, shape).inputs(round, call.slots()).collect(), call.roles().turn);
         self.rests[lane] = Some(Rest { inputs, count, lap, settled: true });
         self.scanner.overrule(lane, false);
         self.settled |= 1 << lane;
@@ -303,19 +306,19 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
     #[inline(always)]
     fn start(&mut self, lanes: u64, cursor: &Cursor<'a>) {
         let (call, shape, state) = (self.runner.call, self.shape(), &mut *self.state);
-        let ((first, others), (fixed, trail)) =
-            (call.inputs.split_at(shape.slots), state.frame.rows_mut());
-        let rows = trail[ROUNDS * shape.block * shape.lanes..].chunks_exact_mut(shape.lanes);
-        for (input, row) in first.iter().zip(rows).take(shape.slots) {
-            deal(cursor.values(input).map(|x| x + 0.0), lanes, row);
+        let (first, (fixed, trail)) = (&call.inputs[..shape.slots], state.frame.rows_mut());
+        let rows = &mut trail[ROUNDS * shape.block * shape.lanes..];
+        let mut rows = first.iter().zip(rows.chunks_exact_mut(shape.lanes));
+        let anchors = state.scanner.anchor.chunks_exact_mut(shape.lanes).take(shape.watched);
+        for (anchor, (input, row)) in anchors.zip(&mut rows) {
+            pair(cursor.values(input), lanes, |x, lane| {
+                (row[lane], anchor[lane]) = (x + 0.0, f64::NAN)
+            });
         }
-        for (input, row) in others.iter().zip(fixed.chunks_exact_mut(shape.lanes)) {
-            if lanes & !state.primed != 0 || !input.is_fixed() {
-                deal(cursor.values(input), lanes, row);
-            }
-        }
-        for row in state.scanner.anchor.chunks_exact_mut(shape.lanes) {
-            lanes_in(lanes & state.anchored).for_each(|lane| row[lane] = f64::NAN);
+        rows.for_each(|(input, row)| deal(cursor.values(input), lanes, row));
+        for &input in &call.varying {
+            let row = &mut fixed[(input - shape.slots) * shape.lanes..][..shape.lanes];
+            deal(cursor.values(&call.inputs[input]), lanes, row);
         }
         if state.begin.is_some() {
             state.begin(lanes, shape, first.len());
@@ -323,8 +326,7 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
         if !state.rests.is_empty() {
             lanes_in(lanes).for_each(|lane| state.rests[lane] = None);
         }
-        (state.anchored, state.settled) = (state.anchored & !lanes, state.settled & !lanes);
-        state.primed |= lanes;
+        (state.busy, state.settled) = (state.busy | lanes, state.settled & !lanes);
     }
 
     #[inline(always)]
@@ -337,7 +339,7 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
             let fewest = lanes_in(runs.live).map(|lane| runs.count(lane)).min().unwrap_or(0);
             rounds = call.job.longest.saturating_sub(fewest).clamp(1, rounds as u64) as usize;
         }
-        call.iterate(&mut state.frame, 64 - runs.live.leading_zeros() as usize, rounds);
+        state.frame.iterate(64 - runs.live.leading_zeros() as usize, rounds);
         // Beyond every budget the runs stand still, which keeps what has happened to them in view.
         for round in rounds..shape.rounds {
             state
@@ -389,7 +391,7 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
         runs: &Runs<'a>,
         worker: &mut Worker,
     ) -> Result<(), Cancelled> {
-        let Shape { lanes: width, slots, block, .. } = self.shape();
+        let shape @ Shape { lanes: width, block, .. } = self.shape();
         let (Runner { orbit, verdicts, .. }, state) = (&mut *self.runner, &*self.state);
         let (fixed, trail) = state.frame.rows();
         while lanes != 0 {
@@ -400,28 +402,20 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
                 verdicts.endings.take(lanes, runs, |lane| state.scanner.stop(lane));
             lanes ^= these;
             let mut ends = [0; 64];
-            let counts = verdicts.endings.iterations[places.start..].iter().zip(&mut ends);
+            let counts = verdicts.endings.iterations[places.clone()].iter().zip(&mut ends);
             pair(counts, these, |(&count, end), lane| {
-                let round = ROUNDS - (runs.count(lane) - count as u64) as usize;
-                *end = round * block * width + lane;
+                let round = ROUNDS as u32 - (runs.count(lane) - count as u64) as u32;
+                *end = round * (block * width) as u32 + lane as u32;
             });
-            // Runs that began together reach their budgets side by side.
-            let side_by_side = slots > 4 && ends[..places.len()].is_sorted_by(|a, b| a + 1 == *b);
-            for slot in 0..slots {
-                let (to, trail) = (&mut verdicts.row(slot)[places.clone()], &trail[slot * width..]);
-                if side_by_side {
-                    to.copy_from_slice(&trail[ends[0]..][..to.len()]);
-                } else {
-                    to.iter_mut().zip(&ends).for_each(|(to, &end)| *to = trail[end]);
-                }
-            }
-            for (input, row) in fixed.chunks_exact(width).enumerate() {
-                collect(row, these, &mut verdicts.row(slots + input)[places.start..]);
-            }
+            let ends = &ends[..places.len()];
+            verdicts.gather(places.clone(), these, ends, (fixed, trail), shape);
             if state.rests.is_empty() {
                 continue;
             }
             verdicts.measure_as_ended(places.clone());
+            if these & (state.settled | !runs.searching) == 0 {
+                continue;
+            }
             for (place, lane) in places.zip(lanes_in(these)) {
                 let budget = verdicts.endings.iterations[place] as u64;
                 let Some(rest) = state.rests[lane].as_ref().filter(|rest| rest.count <= budget)
@@ -443,11 +437,10 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
     fn anchor(&mut self, lanes: u64, runs: &Runs<'a>) -> u64 {
         let Shape { lanes: width, block, .. } = self.shape();
         let mut stopped = 0;
-        for lane in lanes_in(lanes) {
-            if runs.count(lane) >= WANDERING
-                && self.runner.call.roles().turn == 1
-                && self.wanders(lane)
-            {
+        let may_wander =
+            self.runner.call.job.longest >= WANDERING && self.runner.call.roles().turn == 1;
+        for lane in lanes_in(if may_wander { lanes } else { 0 }) {
+            if runs.count(lane) >= WANDERING && self.wanders(lane) {
                 stopped |= u64::from(self.come_to_rest(lane, runs)) << lane;
             }
         }
@@ -455,7 +448,6 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
         for (anchor, state) in self.state.scanner.anchor.chunks_exact_mut(width).zip(states) {
             lanes_in(lanes).for_each(|lane| anchor[lane] = state[lane]);
         }
-        self.state.anchored |= lanes;
         stopped
     }
 
@@ -478,7 +470,7 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
             return Ok(if self.come_to_rest(lane, runs) { Cycle::Settled } else { at_rest });
         }
         if !self.state.rests.is_empty() {
-            let (inputs, count) = (this.inputs(ROUNDS, call.slots()), runs.count(lane));
+            let (inputs, count) = (this.inputs(ROUNDS, call.slots()).collect(), runs.count(lane));
             self.state.rests[lane] = Some(Rest { inputs, count, lap, settled: false });
         }
         Ok(Cycle::Found { lap, period })
@@ -499,16 +491,16 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
         state.floats(lane, shape).zip(floats).for_each(|(to, x)| *to = x);
         let settled = u64::from(rest.as_ref().is_some_and(|rest| rest.settled));
         state.settled = state.settled & !(1 << lane) | settled << lane;
-        state.primed |= 1 << lane;
+        state.busy |= 1 << lane;
         if let Some(to) = state.rests.get_mut(lane) {
             *to = rest;
         }
     }
 
     fn idle(&mut self, lanes: u64) {
-        for lane in lanes_in(lanes & self.state.primed) {
+        for lane in lanes_in(lanes & self.state.busy) {
             self.state.floats(lane, self.shape()).for_each(|x| *x = f64::NAN);
         }
-        self.state.primed &= !lanes;
+        self.state.busy &= !lanes;
     }
 }

@@ -1,7 +1,7 @@
 //! Runs any iteration that Python has written as a tape.
 //!
-//! `lanes` advances the runs by a block of `ROUNDS` iterations at a time, with `tables` giving each
-//! round its rows of data, and `scan` searches the trail for those that stopped or came back.
+//! `lanes` advances the runs by a block of `ROUNDS` iterations at a time, with `streams` giving each
+//! round its rows of data and its noise, and `scan` searches the trail for those that stopped or came back.
 //! `orbit` follows one run alone, to measure its cycle or carry its measures to the budget.
 //! `verdict` judges where runs ended, with `arrival` and `runaway`.
 
@@ -10,10 +10,10 @@ mod lanes;
 mod orbit;
 mod runaway;
 mod scan;
-mod tables;
+mod streams;
 mod verdict;
 
-pub use tables::Table;
+pub use streams::Table;
 
 use crate::backend::Backend;
 use crate::once::Once;
@@ -21,17 +21,21 @@ use crate::program::Program;
 use crate::run::{Argument, Cancelled, Control, Job};
 
 /// `python/thalweg/_recurrence/recurrence.py` builds one, and documents each part. Every program
-/// has the same inputs: the state, the fixed inputs, and a row of each table.
+/// but the noise has the same inputs: the state, the fixed inputs, a row of each table, and the noise.
 pub struct Recurrence {
     pub update: Program,
     /// The value and the slopes.
     pub objective: Program,
+    /// What it needs besides the position and the tables' rows.
+    pub parameters: Vec<usize>,
     /// Whether each slope went through a loss, made when first needed.
     pub losses: Once<Program>,
     /// The first state, where that has to be worked out.
     pub begin: Option<Program>,
     /// The measures, then a reading for each of the `accumulators`.
     pub measures: Option<Program>,
+    /// From the inputs that are its `keys`, the noise of the next two iterations.
+    pub noise: Option<Program>,
     pub roles: Roles,
 }
 
@@ -57,6 +61,8 @@ pub struct Roles {
     pub accumulators: Vec<usize>,
     pub burn_ins: Vec<usize>,
     pub measures: Vec<String>,
+    /// The slot with the count, and the two halves of the seed.
+    pub keys: Vec<usize>,
 }
 
 impl Roles {
@@ -72,6 +78,8 @@ pub struct Call<'a> {
     pub job: Job<'a>,
     /// One number each: the first state, then the fixed inputs.
     pub inputs: Vec<Argument<'a, f64>>,
+    /// The fixed inputs that differ from run to run.
+    pub varying: Vec<usize>,
     pub tables: Vec<Table<'a>>,
     pub backend: Backend,
 }

@@ -2,6 +2,7 @@
 
 use super::Call;
 use super::lanes::Lane;
+use super::streams::Update;
 use crate::program::{Frame, ROUNDS};
 use crate::run::{Cancelled, Worker};
 use crate::status::{INHERITED, ROUNDING, size};
@@ -27,7 +28,7 @@ pub struct Rest {
 pub struct Orbit<'a> {
     call: &'a Call<'a>,
     /// The update and the measures, made when first needed.
-    frame: Option<Frame<'a>>,
+    frame: Option<Update<'a>>,
     readings: Option<Frame<'a>>,
     /// The state to walk from, then the fixed inputs.
     origin: Vec<f64>,
@@ -47,6 +48,7 @@ impl<'a> Orbit<'a> {
     }
 
     /// The exact period of the cycle that a lane is on, and the period but for rounding.
+    #[inline(always)]
     pub fn measure(&mut self, lane: Lane, worker: &mut Worker) -> Result<(u64, u64), Cancelled> {
         let (roles, slots) = (self.call.roles(), self.call.slots());
         let (variables, watched) = (roles.variables, roles.watched());
@@ -91,7 +93,7 @@ impl<'a> Orbit<'a> {
     /// Whether any step in the block after this state is longer than the `limit`.
     pub fn speeds_up(
         &mut self,
-        inputs: Vec<f64>,
+        inputs: impl Iterator<Item = f64>,
         limit: f64,
         worker: &mut Worker,
     ) -> Result<bool, Cancelled> {
@@ -155,7 +157,7 @@ impl<'a> Orbit<'a> {
         goals.retain(|&goal| rest.count < goal && goal < budget);
         goals.sort_unstable();
         let (window, mut count) = (WINDOW.next_multiple_of(rest.lap), rest.count);
-        self.leave(rest.inputs.clone());
+        self.leave(rest.inputs.iter().copied());
         for goal in goals.into_iter().chain([budget]) {
             if (goal - count) / window > 2 {
                 self.walk(window, worker)?;
@@ -186,9 +188,12 @@ impl<'a> Orbit<'a> {
         frame.rows().1[self.call.roles().measures.len()..].to_vec()
     }
 
-    fn leave(&mut self, origin: Vec<f64>) {
-        (self.origin, self.first) = (origin, u64::MAX);
+    #[inline(always)]
+    fn leave(&mut self, origin: impl IntoIterator<Item = f64>) {
+        self.origin.clear();
+        origin.into_iter().for_each(|input| self.origin.push(input));
         self.states.clear();
+        self.first = u64::MAX;
     }
 
     /// Moves the origin on.
@@ -214,11 +219,10 @@ impl<'a> Orbit<'a> {
             } else {
                 (self.first + ROUNDS as u64, &self.states[ROUNDS * slots..])
             };
-            let update = &call.recurrence.update;
-            let frame = self.frame.get_or_insert_with(|| update.frame(call.backend, false));
+            let frame = self.frame.get_or_insert_with(|| Update::new(call, false));
             frame.fixed().copy_from_slice(&self.origin[slots..]);
             frame.trail()[..slots].copy_from_slice(from);
-            call.iterate(frame, 1, ROUNDS);
+            frame.iterate(1, ROUNDS);
             self.first = first;
             self.states.clear();
             if call.block() == slots {

@@ -3,6 +3,8 @@
 //! It has if its value has changed by a million times its initial scale, and it goes on that way at
 //! an ever greater pace.
 
+use super::Roles;
+use super::streams::Update;
 use super::verdict::Ends;
 use crate::program::{Frame, ROUNDS};
 use crate::run::{Cancelled, Worker};
@@ -11,9 +13,21 @@ use crate::status::Status;
 /// A run that spirals out, or is shaken by noise, gains pace unevenly. This much is proof enough.
 const BEYOND_DOUBT: f64 = 1e30;
 
+/// One draw of noise says little about a map's scale, so 1 is added to it.
+fn least_scale(roles: &Roles) -> f64 {
+    if roles.conservative || roles.repeats { 0.0 } else { 1.0 }
+}
+
+/// Whether no coordinate is large enough for a runaway. A map's value is the largest of them.
+#[inline(always)]
+pub fn is_calm(roles: &Roles, coordinates: &[f64]) -> bool {
+    let limit = 9e5 * least_scale(roles);
+    limit > 0.0 && coordinates.iter().filter(|x| x.abs() >= limit).count() == 0
+}
+
 #[derive(Default)]
 pub struct Runaways<'a> {
-    update: Option<Frame<'a>>,
+    update: Option<Update<'a>>,
     scales: Vec<f64>,
 }
 
@@ -39,11 +53,7 @@ impl<'a> Runaways<'a> {
             return Ok(());
         }
         let (roles, used) = (ends.call.roles(), statuses.len());
-        // One draw of noise says little about a map's scale, so 1 is added to it.
-        let least = if roles.conservative || roles.repeats { 0.0 } else { 1.0 };
-        if least > 0.0 && ends.output(0)[..used].iter().all(|value| value.abs() < 9e5 * least) {
-            return Ok(());
-        }
+        let least = least_scale(roles);
         for variable in 0..roles.variables {
             objective.input(variable).copy_from_slice(ends.input(roles.start + variable));
         }
@@ -89,15 +99,14 @@ impl<'a> Runaways<'a> {
     ) -> Result<(), Cancelled> {
         let (call, variables) = (ends.call, ends.call.roles().variables);
         let wide = call.job.grid.runs() > 1;
-        let frame =
-            self.update.get_or_insert_with(|| call.recurrence.update.frame(call.backend, wide));
+        let frame = self.update.get_or_insert_with(|| Update::new(call, wide));
         let (lanes, block) = (frame.lanes(), call.block());
         for some in suspects.chunks_mut(lanes) {
             for input in 0..call.inputs.len() {
                 let row = frame.input(input).iter_mut().zip(&*some);
                 row.for_each(|(to, suspect)| *to = ends.input(input)[suspect.place]);
             }
-            call.iterate(frame, some.len(), ROUNDS);
+            frame.iterate(some.len(), ROUNDS);
             worker.spend(frame.cost() * some.len() * ROUNDS)?;
             for (lane, suspect) in some.iter_mut().enumerate() {
                 let x = |round: usize, i: usize| frame.rows().1[(round * block + i) * lanes + lane];

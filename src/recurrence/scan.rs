@@ -95,38 +95,42 @@ impl Scanner {
                 };
             }
             let (all, mut stops) = (V::mask(simd, true), splat!(NONE));
-            let (mut finite, mut repeated, mut anchored) = (all, all, all);
+            let (mut finite, mut sound, mut repeated, mut anchored) = (all, all, all, all);
             for slot in 0..watched {
                 let x = load!(end, slot);
-                finite = if slot < variables { finite & x.finite(simd) } else { finite };
-                repeated = repeated & x.identical(load!(start, slot));
-                anchored = anchored & x.identical(load!(self.anchor, slot));
+                if slot < variables {
+                    finite = finite & x.finite(simd);
+                } else {
+                    sound = sound & x.eq(x);
+                }
+                repeated = repeated & x.same_bits(load!(start, slot));
+                anchored = anchored & x.same_bits(load!(self.anchor, slot));
             }
 
             if let Some(slot) = shape.stop {
                 // It is 0 until the run ends, and then NaN, 1 for a small step or 2 for `until`.
-                if !V::bits(load!(end, slot).eq(splat!(0.0))) & live != 0 {
-                    for (round, state) in states().enumerate().rev() {
-                        let [diverged, stopped, converged] =
-                            [Status::Diverged, Status::Stopped, Status::Converged]
-                                .map(|status| code(round + 1, status));
-                        let flag = load!(state, slot);
-                        stops = V::select(flag.eq(splat!(1.0)), splat!(converged), stops);
-                        stops = V::select(splat!(1.0).lt(flag), splat!(stopped), stops);
-                        stops = V::select(flag.eq(flag), stops, splat!(diverged));
-                    }
+                let flagged = !V::bits(load!(end, slot).eq(splat!(0.0))) & live;
+                let searched = if flagged == 0 { 0 } else { rounds };
+                for (round, state) in states().take(searched).enumerate().rev() {
+                    let [diverged, stopped, converged] =
+                        [Status::Diverged, Status::Stopped, Status::Converged]
+                            .map(|status| code(round + 1, status));
+                    let flag = load!(state, slot);
+                    stops = V::select(flag.eq(splat!(1.0)), splat!(converged), stops);
+                    stops = V::select(splat!(1.0).lt(flag), splat!(stopped), stops);
+                    stops = V::select(flag.eq(flag), stops, splat!(diverged));
                 }
-            } else if !V::bits(finite) & live != 0 {
-                // Without that slot no state is finite again, so count the rounds that are.
-                let mut round = splat!(code(1, Status::Diverged));
+            }
+            if !V::bits(finite) & live != 0 {
+                // What the slot does not watch is never finite again, so count the rounds that are.
+                let (mut round, mut so_far) = (splat!(code(1, Status::Diverged)), all);
                 for state in states() {
-                    let mut finite = all;
                     for variable in 0..variables {
-                        finite = finite & load!(state, variable).finite(simd);
+                        so_far = so_far & load!(state, variable).finite(simd);
                     }
-                    round = round + splat!(ROUND).only(finite);
+                    round = round + splat!(ROUND).only(so_far);
                 }
-                stops = V::select(finite, stops, round);
+                stops = V::select(finite, stops, round.least(stops));
             }
 
             // A lane cannot have passed if one variable moved too far in every round. For vectors of
@@ -151,8 +155,8 @@ impl Scanner {
             if hopeful != 0 {
                 let mut passed = splat!(NONE);
                 for ((new, old), stop) in states().zip(trail.chunks_exact(row)).zip(&PASSES).rev() {
-                    let mut still = all;
-                    for variable in 0..variables {
+                    let mut still = (load!(new, 0) - load!(old, 0)).abs().le(tol);
+                    for variable in 1..variables {
                         still = still & (load!(new, variable) - load!(old, variable)).abs().le(tol);
                     }
                     passed = V::select(still, splat!(*stop), passed);
@@ -162,7 +166,7 @@ impl Scanner {
             }
             stops.store(&mut self.stops[first..]);
             events.stopped |= (V::bits(stops.lt(splat!(NONE))) & live) << first;
-            events.repeated |= (V::bits(repeated | anchored) & live) << first;
+            events.repeated |= (V::bits((repeated | anchored) & sound) & live) << first;
         }
         events
     }

@@ -1,15 +1,18 @@
 //! Judges the states in which runs ended, a frame of them at a time, and writes their cells.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use fearless_simd::Simd;
 
 use super::Call;
 use super::arrival::{Arrival, Slopes};
+use super::lanes::Shape;
 use super::orbit::Rest;
-use super::runaway::Runaways;
+use super::runaway::{Runaways, is_calm};
 use crate::backend::dispatch;
 use crate::program::Frame;
+use crate::run::lane_sets::{adjacent, collect};
 use crate::run::{Cancelled, Column, Endings, Worker};
 use crate::status::Status;
 use crate::vector::{Pack, Vector, lanes_in, power_of_two};
@@ -25,6 +28,8 @@ pub struct Verdicts<'a> {
     measures: Option<Frame<'a>>,
     /// The few inputs that the measures need.
     read: Vec<usize>,
+    /// The endings that plainly just used up their budgets. Their rows hold only what is measured.
+    plain: Vec<usize>,
     runaways: Runaways<'a>,
     /// `x`, `value` and `gradient_norm`.
     columns: [Column<'a, f64>; 3],
@@ -57,24 +62,62 @@ impl<'a> Verdicts<'a> {
         let objective = call.recurrence.objective.frame(call.backend, wide);
         let measures = call.recurrence.measures.as_ref().map(|it| it.frame(call.backend, wide));
         let room = objective.lanes();
+        let rows = call.inputs.iter().flat_map(|input| repeat_n(input.values()[0], room));
         Self {
             call,
             endings: Endings::new(room, results),
-            inputs: vec![f64::NAN; call.inputs.len() * room],
+            inputs: rows.collect(),
             outputs: Vec::new(),
             measured: vec![f64::NAN; if measures.is_some() { call.slots() * room } else { 0 }],
             objective,
             measures,
             read: call.recurrence.measures.iter().flat_map(|it| it.tape().inputs_read()).collect(),
+            plain: Vec::new(),
             runaways: Runaways::default(),
             columns: ["x", "value", "gradient_norm"].map(|name| results.floats(name)),
         }
     }
 
+    /// Takes the inputs of the endings in these places, from these lanes of a frame's rows. Each
+    /// state is at one of the `ends` in the trail.
     #[inline(always)]
-    pub fn row(&mut self, input: usize) -> &mut [f64] {
-        let room = self.objective.lanes();
-        &mut self.inputs[input * room..][..room]
+    pub fn gather(
+        &mut self,
+        places: Range<usize>,
+        lanes: u64,
+        ends: &[u32],
+        (fixed, trail): (&[f64], &[f64]),
+        Shape { lanes: width, variables, slots, .. }: Shape,
+    ) {
+        // Runs that began together reach their budgets side by side.
+        let side_by_side = adjacent(lanes).is_some()
+            && (0..).zip(ends).fold(0, |gaps, (at, end)| gaps | (ends[0] + at) ^ end) == 0;
+        let position = || &trail[ends[0] as usize / width * width..][..variables * width];
+        let is_plain = side_by_side
+            && self.columns.iter().all(|column| !column.wanted())
+            && is_calm(self.call.roles(), position())
+            && self.endings.statuses[places.clone()]
+                .iter()
+                .all(|&it| it == Status::Exhausted as i8);
+
+        let (room, rows) = (self.objective.lanes(), &mut self.inputs[places.start..]);
+        let mut copy = |slot: usize| {
+            let (to, trail) = (&mut rows[slot * room..][..ends.len()], &trail[slot * width..]);
+            if side_by_side && ends.len() >= 8 {
+                to.copy_from_slice(&trail[ends[0] as usize..][..ends.len()]);
+            } else {
+                to.iter_mut().zip(ends).for_each(|(to, &end)| *to = trail[end as usize]);
+            }
+        };
+        if is_plain {
+            self.read.iter().filter(|&&input| input < slots).for_each(|&slot| copy(slot));
+            self.plain.extend(places);
+        } else {
+            (0..slots).for_each(copy);
+        }
+        for &input in &self.call.varying {
+            collect(&fixed[(input - slots) * width..][..width], lanes, &mut rows[input * room..]);
+        }
     }
 
     pub fn measure_as_ended(&mut self, places: Range<usize>) {
@@ -94,6 +137,7 @@ impl<'a> Verdicts<'a> {
     pub fn settle_at(&mut self, place: usize, rest: &Rest) {
         let rows = self.inputs.chunks_mut(self.objective.lanes());
         rows.zip(&rest.inputs).for_each(|(row, &value)| row[place] = value);
+        self.plain.retain(|&other| other != place);
         self.endings.iterations[place] = rest.count as i64;
         (self.endings.statuses[place], self.endings.periods[place]) = (Status::Converged as i8, 0);
     }
@@ -127,28 +171,28 @@ impl<'a> Verdicts<'a> {
 
     #[inline(always)]
     fn judge<S: Simd>(&mut self, simd: S, worker: &mut Worker) -> Result<(), Cancelled> {
-        let Self { call, endings, inputs, outputs, objective: frame, .. } = self;
+        let Self { call, endings, inputs, outputs, objective: frame, plain, .. } = self;
         let (used, room, variables) = (endings.len(), frame.lanes(), call.roles().variables);
         let [x, value, gradient_norm] = self.columns;
         endings.write(x, variables, |variable| &inputs[variable * room..]);
-        if endings.wants_status()
-            || endings.wants_period()
-            || value.wanted()
-            || gradient_norm.wanted()
+        if plain.len() < used
+            && (endings.wants_status()
+                || endings.wants_period()
+                || value.wanted()
+                || gradient_norm.wanted())
         {
-            frame.fixed()[..inputs.len()].copy_from_slice(inputs);
+            let state = variables * room;
+            frame.fixed()[..state].copy_from_slice(&inputs[..state]);
+            for &input in &call.recurrence.parameters {
+                frame.input(input).copy_from_slice(&inputs[input * room..][..room]);
+            }
             call.feed(frame, used, 0);
             frame.run(used);
             worker.spend(frame.cost() * used)?;
             let (values, gradient) = frame.rows().1.split_at(room);
             endings.write(value, 1, |_| values);
             if gradient_norm.wanted() {
-                outputs.clear();
-                match variables {
-                    1 => outputs.extend(gradient[..used].iter().map(|slope| slope.abs())),
-                    _ => outputs
-                        .extend((0..used).map(|end| norm(gradient[end..].iter().step_by(room)))),
-                }
+                norms(gradient, room, used, outputs);
                 endings.write(gradient_norm, 1, |_| outputs);
             }
             if values[..used].iter().map(|value| u64::from(!value.is_finite())).sum::<u64>() > 0 {
@@ -157,7 +201,7 @@ impl<'a> Verdicts<'a> {
                 }
             }
         }
-        if endings.wants_status() {
+        if plain.len() < used && endings.wants_status() {
             frame.rows().1.clone_into(outputs);
             let (ends, statuses) =
                 (&Ends { call, room, inputs, outputs }, &mut endings.statuses[..used]);
@@ -167,6 +211,7 @@ impl<'a> Verdicts<'a> {
                 _ => find_stalls::<S, Pack<S, 4>>(simd, ends, statuses, frame, worker)?,
             }
         }
+        plain.drain(..).for_each(|place| endings.statuses[place] = Status::Exhausted as i8);
         endings.close();
         Ok(())
     }
@@ -199,14 +244,31 @@ fn find_stalls<S: Simd, V: Vector<S>>(
     Ok(())
 }
 
-/// The Euclidean norm, rescaled where the squares would overflow or underflow.
+/// The Euclidean norms of the first `used` columns of some rows, rescaled where the squares would
+/// overflow or underflow.
 #[inline(always)]
-fn norm<'v>(values: impl Iterator<Item = &'v f64> + Clone) -> f64 {
-    let squares = |scale: f64| values.clone().fold(0.0, |sum, x| sum + (x * scale) * (x * scale));
-    let plain = squares(1.0);
-    if (1e-270..1e270).contains(&plain) {
-        return plain.sqrt();
+fn norms(rows: &[f64], room: usize, used: usize, norms: &mut Vec<f64>) {
+    norms.clear();
+    if rows.len() == room {
+        return norms.extend(rows[..used].iter().map(|x| x.abs()));
     }
-    let scale = power_of_two(if plain < 1.0 { 600 } else { -600 });
-    squares(scale).sqrt() / scale
+    norms.resize(used, 0.0);
+    for row in rows.chunks(room) {
+        norms.iter_mut().zip(row).for_each(|(sum, x)| *sum += x * x);
+    }
+    let is_plain = |squares: &f64| (1e-270..1e270).contains(squares);
+    if norms.iter().filter(|squares| is_plain(squares)).count() == used {
+        return norms.iter_mut().for_each(|norm| *norm = norm.sqrt());
+    }
+    for (column, norm) in norms.iter_mut().enumerate() {
+        let scale = power_of_two(if is_plain(norm) {
+            0
+        } else if *norm < 1.0 {
+            600
+        } else {
+            -600
+        });
+        let scaled = rows[column..].iter().step_by(room).map(|x| x * scale);
+        *norm = scaled.fold(0.0, |sum, x| sum + x * x).sqrt() / scale;
+    }
 }

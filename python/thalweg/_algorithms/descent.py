@@ -201,6 +201,8 @@ class Descent(Iterative):
         columns += np.hstack(self.inputs(recurrence))[len(columns) :, None].tolist()
         for stack, (_, place, _) in zip(self.stacks(), recurrence.roles.tables, strict=True):
             columns += [*np.ascontiguousarray(stack[0, table[:, place].astype(np.intp)].T)]
+        # The objective draws its own noise.
+        columns += [[0.0]] * (recurrence.tape.inputs - len(columns))
         outputs = recurrence.objective_program.evaluate(list(map(np.asarray, columns)), len(table))
         return self.table(iterations, table, outputs)
 

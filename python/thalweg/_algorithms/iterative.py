@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from thalweg._algorithms.problem import Fields, Path, Problem, Recording, Target
-from thalweg._arguments import checks, columns
+from thalweg._arguments import checks, columns, windows
 from thalweg._arguments.axis import Axis
 from thalweg._base.errors import MAX_VARIABLES
 from thalweg._base.float_mode import standard_floats
@@ -112,7 +112,7 @@ class Iterative(Problem):
     ) -> Fields:
         recurrence = self.recurrence()
         inputs = self.inputs(recurrence)
-        tables = list(map(np.ascontiguousarray, self.stacks()))
+        tables = list(map(windows.lines, self.stacks()))
         return recurrence.core.run(inputs, tables, budgets, target, recording)  # type: ignore[no-any-return]
 
     def budget(self) -> Any:

@@ -5,9 +5,9 @@ Each part adds slots and operations only if the scheme has it, so plain descent 
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import Any
 
 from thalweg._base.cached import cached_property
 from thalweg._function import Objective
@@ -17,7 +17,7 @@ from thalweg._recurrence import gauges
 from thalweg._recurrence.draft import Draft, Source
 from thalweg._recurrence.recurrence import SMALL_STEP, UNTIL, Outputs, Recurrence, Roles
 from thalweg._recurrence.scheme import ENDLESS, Scheme, Signal
-from thalweg._tape.assembler import Assembler, Word
+from thalweg._tape.assembler import Assembler
 
 
 def build(scheme: Scheme, f: Objective | None, steps_differ: bool) -> Recurrence:
@@ -41,6 +41,8 @@ class _Building:
         #: For each length of table, the slot with the row last read.
         self.places: dict[int, int] = {}
         self.tables: list[list[int]] = []
+        #: Each random signal, and the label that its numbers depend on.
+        self.noises: list[tuple[Signal, str]] = []
         self.burn_ins: list[int] = []
         self.readings: dict[int, int] = {}
         #: Each signal's entries in the iteration being made, and in the last that was.
@@ -79,8 +81,12 @@ class _Building:
             now = last = draft.inputs(draft.streamed, None, signal.size, own)
         else:
             label = signal.name if group == "parameters" else f"rule.{signal.name}"
-            draw = partial(_draw, signal, label, self.count, self.seed)
-            now, last = (draft.supply(signal.size, partial(draw, ahead)) for ahead in (1.0, 0.0))
+            self.noises.append((signal, label))
+            now = draft.inputs(draft.noise, None, signal.size, own)
+            keys = [self.count, *self.seed]
+            last = draft.supply(
+                signal.size, lambda word: _noise().last(signal, label, [*map(word, keys)])
+            )
         self.now.append(now)
         self.last.append(last)
 
@@ -241,20 +247,22 @@ class _Building:
     def _stop(self, scope: list[int], small: int | None) -> int | None:
         """The slot that ends a run, unless the core's own tests are enough."""
         draft, scheme = self.draft, self.scheme
-        # Once it is not finite, `x + something` stays so.
-        nodes = [(slot, draft.nodes[draft.next[slot]]) for slot in self.x]
-        loose = [
-            slot for slot, (op, *args) in nodes if op not in ("add", "sub") or slot not in args
-        ]
+        # The core looks at the position once in a block. That misses nothing of `x + something`,
+        # which is never finite again, or of a copy of another variable.
+        position, loose = set(self.x), []
+        for slot in self.x:
+            op, *args = draft.nodes[new := draft.next[slot]]
+            if new not in position and not (op in ("add", "sub") and slot in args):
+                loose.append(new)
         if not (loose or scheme.until or scheme.escape or small is not None):
             return None
         code = draft.const(0.0) if small is None else draft.where(small, SMALL_STEP, 0.0)
         for condition, flag in ((scheme.until, UNTIL), (scheme.escape, math.nan)):
             if condition:
                 code = draft.where(draft.inline(condition, scope)[0], flag, code)
-        poisons = [draft.apply("sub", new, new) for new in scope[: len(self.x)]]
+        poisons = [draft.apply("sub", new, new) for new in loose]
         slot = draft.input(draft.watchers, 0.0)
-        codes = [] if code in draft.values else [code]
+        codes = [] if code in draft.values and loose else [code]
         draft.next[slot] = draft.apply("add", slot, draft.fold("add", [*poisons, *codes]))
         return slot
 
@@ -286,7 +294,7 @@ class _Building:
         objective = self._objective(self.x, self._entries(self.last))
 
         state = draft.position + draft.memory + draft.watchers
-        inputs = state + draft.fixed + draft.streamed
+        inputs = state + draft.fixed + draft.streamed + draft.noise
         at = {node: number for number, node in enumerate(inputs)}
         groups = [
             [draft.next[slot] for slot in state],
@@ -319,22 +327,18 @@ class _Building:
             burn_ins=[at[after] for after in self.burn_ins],
             measures=[gauge.name for gauge in scheme.gauges],
             tables=[[width, at[place], at[data_set]] for width, place, data_set in self.tables],
+            keys=[at[key] for key in (self.count, *self.seed)] if self.noises else [],
         )
         outputs = Outputs(*(tape.outputs[first:last] for first, last in edges))
-        return Recurrence(tape, outputs, roles, [s for group in draft.sources for s in group])
+        sources = [source for group in draft.sources for source in group]
+        noise = _noise().coming(self.noises) if self.noises else None
+        return Recurrence(tape, outputs, roles, sources, noise)
 
 
-def _draw(
-    signal: Signal,
-    label: str,
-    count: int,
-    seed: list[int],
-    ahead: float,
-    word: Callable[[int], Word],
-) -> list[Word]:
+def _noise() -> Any:
     from thalweg._recurrence import noise  # With hashlib, it takes milliseconds to import.
 
-    return noise.draw(signal, label, word(count) + ahead, (word(seed[0]), word(seed[1])))
+    return noise
 
 
 def _all(name: str) -> Source:

@@ -22,6 +22,7 @@ class Draft(Builder):
         self.watchers: list[int] = []
         self.fixed: list[int] = []
         self.streamed: list[int] = []
+        self.noise: list[int] = []
         self.supplied: list[int] = []
         self.suppliers: list[Supplier] = []
         self.sources: list[list[Source]] = [[], [], [], []]

@@ -1,7 +1,7 @@
 """An iteration as data: one tape, and a role for each of its inputs.
 
-The inputs are the state, then the fixed inputs, then a row of each table. The state is the
-position, then the memory, which with the position decides the future, and then what merely
+The inputs are the state, then the fixed inputs, then a row of each table, then the noise. The state
+is the position, then the memory, which with the position decides the future, and then what merely
 watches: the count, the stop and the measures' accumulators.
 """
 
@@ -24,7 +24,7 @@ class Roles(NamedTuple):
     memory: int
     #: Whether a step within `tol` ends a run. If not, only the `stop` slot does.
     step_test: bool
-    #: Without this slot, a position that is not finite stays so.
+    #: It also watches each variable that could be finite again after it was not.
     stop: int | None
     #: The iterations after which all tables are back at one place.
     turn: int
@@ -43,6 +43,8 @@ class Roles(NamedTuple):
     measures: list[str]
     #: For each table: its width, the slot with the row last read, and the input with its data set.
     tables: list[list[int]]
+    #: If there is noise, the slot with the count, and the two halves of the seed.
+    keys: list[int]
 
 
 class Outputs(NamedTuple):
@@ -65,15 +67,27 @@ class Recurrence:
     roles: Roles
     #: Where the state and the fixed inputs come from: a constant, or the name of some numbers.
     sources: list[float | tuple[str, slice]]
+    #: From the count and the seed, the noise of the next iteration, and of the one after it.
+    noise: Tape | None
 
     @cached_property
     def core(self) -> Any:
         ensure_room_for(self.tape)
-        return _core.Recurrence(*self.tape[:3], self.outputs, self.tape.loops, self.roles)
+        if self.noise:
+            ensure_room_for(self.noise)
+        noise = self.noise and self.noise[:4]
+        return _core.Recurrence(*self.tape[:3], self.outputs, self.tape.loops, self.roles, noise)
 
     @cached_property
     def objective_program(self) -> Any:
         return compile_program(self.tape._replace(outputs=self.outputs.objective))
+
+    @cached_property
+    def python_noise(self) -> Runner:
+        """The next iteration's noise, as a plain function of floats."""
+        assert self.noise
+        outputs = self.noise.outputs
+        return compile_tape(self.noise._replace(outputs=outputs[: len(outputs) // 2]))
 
     @cached_property
     def _runners(self) -> dict[tuple[int, ...], Runner]:

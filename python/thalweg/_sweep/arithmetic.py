@@ -18,7 +18,8 @@ def arithmetic_of(plan: Plan) -> dict[str, Any]:
     digest = hashlib.sha256()
     tapes = [value.tape for value in plan.values() if isinstance(value, Objective)]
     if isinstance(plan.problem, Iterative) and plan.problem.scheme:
-        tapes.append(plan.problem.recurrence().tape)
+        recurrence = plan.problem.recurrence()
+        tapes += filter(None, (recurrence.tape, recurrence.noise))
     tapes += [loop.body for whole in tapes for loop in whole.loops]
     for tape in tapes:
         digest.update(tape.constants + tape.code + repr(tape.outputs).encode())

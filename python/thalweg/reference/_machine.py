@@ -12,7 +12,7 @@ from thalweg.reference._losses import lost_slopes
 
 class Machine:
     #: The roles in a state that is only a position.
-    PLAIN = Roles(0, 0, True, None, 1, True, True, False, 0, 0, [], [], [], [], [])
+    PLAIN = Roles(0, 0, True, None, 1, True, True, False, 0, 0, [], [], [], [], [], [])
 
     def __init__(self, problem: Iterative) -> None:
         self.recurrence = recurrence = problem.recurrence()
@@ -31,6 +31,8 @@ class Machine:
         inputs: Point = state + self.fixed
         for table, (_, place, _) in zip(self.tables, self.roles.tables, strict=True):
             inputs += table[(int(state[place]) + ahead) % len(table)].tolist()
+        if self.roles.keys:
+            inputs += self.recurrence.python_noise(*(inputs[key] for key in self.roles.keys))
         return inputs
 
     def begin(self) -> Point:
