@@ -255,7 +255,8 @@ def test_a_state_that_was_not_finite_for_one_iteration_has_diverged(library):
 @pytest.mark.parametrize("stop", [None, "n > 6", "n > 2"])
 def test_a_delay_line_ends_at_the_first_thing_that_stops_it(library, copied, stop):
     update = {"n": "n + 1", "x": copied, "y": "x", "z": "y"}
-    run = unwarned(library.iterate, update, np.zeros(4), until=stop, max_iterations=40)
+    with unwarned():
+        run = library.iterate(update, np.zeros(4), until=stop, max_iterations=40)
     ends = [(40, Status.EXHAUSTED)] + [(6, Status.DIVERGED)] * (copied != "n")
     ends += [(int(stop[-1]) + 1, Status.STOPPED)] if stop else []
     assert (run.iterations, run.status) == min(ends)
