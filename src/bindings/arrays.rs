@@ -74,13 +74,16 @@ pub fn grid<'a>(target: Option<&'a Target>) -> PyResult<Grid<'a>> {
     })
 }
 
-/// Runs `job` with a sweep's threads and progress, or else on this thread alone.
+/// Runs `job` with a sweep's threads and progress. A single run has this thread alone, unless it
+/// `shares` loops over rows with others.
 pub fn run_for<T: Send>(
     py: Python,
     target: Option<&Target>,
+    shares: bool,
     job: impl FnOnce(&mut Control) -> Result<T, Cancelled> + Send,
 ) -> PyResult<T> {
-    let (threads, progress) = target.map_or((Some(1), None), |t| (t.threads, t.progress.as_ref()));
+    let alone = (!shares).then_some(1);
+    let (threads, progress) = target.map_or((alone, None), |t| (t.threads, t.progress.as_ref()));
     released(py, threads, progress, job)
 }
 

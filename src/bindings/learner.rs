@@ -100,7 +100,7 @@ pub fn learn<'py>(
         used: Default::default(),
         job: Job::new(grid, budgets, log(&mut recording, 1)?, results),
     };
-    run_for(py, target, |control| learner.run(control))?;
+    run_for(py, target, false, |control| learner.run(control))?;
     let used = learner.used.lock().expect("no thread has panicked").clone();
     let fields = fields.into_dict(py)?;
     if kernels.is_some() {

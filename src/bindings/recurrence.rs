@@ -146,7 +146,7 @@ impl Recurrence {
             tables: tables.collect::<PyResult<_>>()?,
             backend: Backend::current(),
         };
-        run_for(py, target, |control| call.run(control))?;
+        run_for(py, target, self.inner.update.has_loops(), |control| call.run(control))?;
         fields.into_dict(py)
     }
 }
