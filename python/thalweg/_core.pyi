@@ -120,6 +120,23 @@ class Recurrence:
         `inputs` holds the first state and the fixed inputs. A run's `budgets` must rise.
         """
 
+@final
+class Cells:
+    """A block of a table, given row after row."""
+
+    def __new__(cls, cells: Sequence[str], width: int) -> Self: ...
+    @staticmethod
+    def split(text: str, separator: int, width: int, shortest: int) -> Cells | None:
+        """The rows of CSV, if each has `width` cells but for empty ones after them, and something
+        in the last of the `shortest`. Blank lines are skipped, and so are repeated spaces.
+        """
+    def __len__(self) -> int: ...
+    def cell(self, row: int, column: int) -> str: ...
+    def texts(self, columns: Sequence[int]) -> list[str]:
+        """The cells of these columns, row after row."""
+    def numbers(self, columns: Sequence[int], comma: bool) -> _Floats:
+        """As `texts`, with NaN for all but plain numbers with a decimal point, or a `comma`."""
+
 def group_counts(statuses: NDArray[np.int8], kinds: int) -> NDArray[np.int64]:
     """For each group along the middle of three axes, the count of each kind of status. Flat."""
 

@@ -1,6 +1,7 @@
 //! The only code that knows Python. `python/thalweg/_core.pyi` documents what it exports.
 
 mod arrays;
+mod cells;
 mod fields;
 mod float_mode;
 mod learner;
@@ -70,6 +71,8 @@ fn machine() -> (&'static str, usize, bool, usize) {
 mod _core {
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use super::cells::Cells;
     #[pymodule_export]
     use super::float_mode::{InStandardFloats, StandardFloats};
     #[pymodule_export]

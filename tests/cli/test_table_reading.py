@@ -492,7 +492,9 @@ def test_floats_come_back_with_the_same_bits(values, marks):
 @given(
     st.lists(
         st.lists(
-            st.sampled_from(["1", " 2", "", " ", "a b", "#", "\f", '"1"', '""', '"', '"a,""b"']),
+            st.sampled_from(
+                ["1", " 2", "", " ", "a b", "#", "\f", "é", "\xa0", '"1"', '""', '"', '"a,""b"']
+            ),
             max_size=3,
         ),
         min_size=1,
@@ -500,7 +502,7 @@ def test_floats_come_back_with_the_same_bits(values, marks):
     st.sampled_from(", "),
     st.sampled_from([1, 8, 1000]),
 )
-def test_numpy_in_blocks_of_any_size_agrees_with_the_csv_reader(cells, separator, size):
+def test_the_core_in_blocks_of_any_size_agrees_with_the_csv_reader(cells, separator, size):
     text = "".join(separator.join(row) + "\n" for row in cells)
 
     def found():
@@ -508,8 +510,11 @@ def test_numpy_in_blocks_of_any_size_agrees_with_the_csv_reader(cells, separator
             blocks = list(rows.blocks(rows.plain_text(text.encode()), 1, separator, 2, 2))
         except TableError:
             return None
-        pairs = (pair for block in blocks for pair in zip(block.lines, block.cells, strict=True))
-        return [(line, *map(str.strip, row)) for line, row in pairs]
+        return [
+            (b.lines[i // 2], c.strip())
+            for b in blocks
+            for i, c in enumerate(b.cells.texts([0, 1]))
+        ]
 
     with mock.patch.object(rows, "_BLOCK", size):
         quick = found()

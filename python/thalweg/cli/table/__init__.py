@@ -67,11 +67,12 @@ def _table(reader: Reader, labelled: bool, asked: Any) -> Table:
         lines.append(block.lines)
         reader.refuse_numbers(block, texts)
         if labelled and len(first) <= MOST_LABELS:
-            spellings = map(first.setdefault, block.cells[:, goal].tolist(), block.lines)
+            spellings = map(first.setdefault, block.cells.texts([goal]), block.lines)
             marks.append(np.fromiter(spellings, int))
     # A row of totals under a table is all numbers but for its name, and would pass for data.
-    for line, cell in zip(block.lines[-4:], block.cells[-4:, 0], strict=True):
-        if goal and _TOTAL.fullmatch(cell.strip()) and np.sum(block.cells[:, 0] == cell) == 1:
+    leading = block.cells.texts([0])
+    for line, cell in zip(block.lines[-4:], leading[-4:], strict=True):
+        if goal and _TOTAL.fullmatch(cell.strip()) and leading.count(cell) == 1:
             fault = f"{quoted(cell)} marks a summary of the rows above"
             raise reader.error(line, 0, f"{fault}; put '# ' before the line to leave it out")
     values, labels = np.concatenate(parts), reader.labels(goal, first)
@@ -109,7 +110,9 @@ def _table(reader: Reader, labelled: bool, asked: Any) -> Table:
 
 def _named(marks: NDArray[Any], labels: dict[int, Any]) -> tuple[NDArray[Any], list[Any]]:
     """The label that each mark stands for, and those that occur. Sorting every row's is slow."""
-    names, places = np.array([*labels.values()]), np.searchsorted([*labels], marks)
+    names, place = np.array([*labels.values()]), np.zeros(max(labels) + 1, int)
+    place[[*labels]] = range(len(labels))
+    places = place[marks]
     return names.take(places), sorted({*names[np.bincount(places).nonzero()].tolist()})
 
 

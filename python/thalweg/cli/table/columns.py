@@ -7,7 +7,6 @@ from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
-from fastnumbers import try_array
 from numpy.typing import NDArray
 
 from thalweg.cli.table import cells, rows
@@ -24,27 +23,11 @@ _SPELLINGS: dict[str, tuple[dict[str, str], Callable[[str, str], float | None], 
 }
 
 
-def _cells(block: Block, columns: list[int]) -> list[str]:
-    """The cells of these columns, row after row, so that width costs no more than length."""
-    whole = columns == [*range(block.cells.shape[1])]
-    return (block.cells if whole else block.cells.take(columns, axis=1)).ravel().tolist()
-
-
-def _floats(texts: list[str], mark: str | None, ascii: bool) -> NDArray[np.float64]:
-    """The plainly written numbers, all at once. `number` must judge what is not finite."""
-    if mark == ",":  # No cell holds a carriage return, since those have all become line feeds.
-        texts = "\r".join(texts).replace(".", "?").replace(",", ".").split("\r")
-    values = try_array(texts, on_fail=np.nan)
-    if not (ascii or "".join(texts).isascii()):  # fastnumbers takes ², ½ and Ⅳ for numbers.
-        values[~np.fromiter(map(str.isascii, texts), bool)] = np.nan
-    return values
-
-
 def _places(block: Block, columns: list[int], where: Any) -> Iterator[tuple[int, int, str]]:
     """The line, the column and the text of each cell for which `where` holds."""
     for place in np.flatnonzero(where).tolist():
         row, at = divmod(place, len(columns))
-        yield block.lines[row], columns[at], block.cells[row, columns[at]].strip()
+        yield block.lines[row], columns[at], block.cells.cell(row, columns[at]).strip()
 
 
 class Reader:
@@ -79,7 +62,7 @@ class Reader:
         units = self.units[columns]
         self._settle("dates", block, np.compress(units == "date", columns).tolist())
         self._settle("decimal", block, columns)
-        values = _floats(_cells(block, columns), self._ways["decimal"], block.ascii)
+        values = block.cells.numbers(columns, self._ways["decimal"] == ",")
         values = values.reshape(len(block.lines), -1)
         values[:, (units == "%") | (units == "date")] = np.nan  # There a plain number is a fault.
         odd = ~np.isfinite(values)
@@ -89,11 +72,11 @@ class Reader:
     def _settle(self, option: str, block: Block, columns: list[int]) -> None:
         """Rule out ways of reading, until one is left or those left agree on every cell."""
         names, read, sign = _SPELLINGS[option]
-        if self._ways[option] or not re.search(sign, " ".join(_cells(block, columns))):
+        if self._ways[option] or not re.search(sign, " ".join(block.cells.texts(columns))):
             return
         ways, doubt, search = list(names), None, re.compile(sign).search
         for some in self.blocks():
-            signs = [*map(bool, map(search, _cells(some, columns)))]
+            signs = [*map(bool, map(search, some.cells.texts(columns)))]
             for line, column, cell in _places(some, columns, signs):
                 found = {way: value for way in ways if (value := read(cell, way)) is not None}
                 if len(found) == 1:
@@ -160,9 +143,8 @@ class Reader:
 
     def refuse_numbers(self, block: Block, texts: list[int]) -> None:
         """Columns are left out because their first rows are text. The rest must be, too."""
-        found = _cells(block, texts)
-        for mark in ".," if "," in "".join(found) else ".":
-            numbers = np.isfinite(_floats(found, mark, block.ascii))
+        for comma in (False, True):
+            numbers = np.isfinite(block.cells.numbers(texts, comma))
             for line, column, cell in _places(block, texts, numbers):
                 fault = f"{quoted(cell)} is a number in a column that began without any"
                 raise self.error(line, column, f"{fault}; fill in the column, or pass --ignore")

@@ -1,6 +1,6 @@
 """Bytes as rows of cells. A workbook's sheet becomes a line of CSV for each of its rows.
 
-`csv` defines what a row is. NumPy's reader is quicker, but knows no line numbers and
+`csv` defines what a row is. The core's reader is quicker, but knows no line numbers and
 no ragged rows, so it gets only the stretches in which each line is one full row.
 """
 
@@ -8,18 +8,19 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, count, islice
 from typing import NamedTuple, TextIO
 
 import chardet
-import numpy as np
-from numpy.typing import NDArray
+
+from thalweg._core import Cells
 
 #: ASCII is a part of UTF-8, but naming it saves several more passes.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 #: Characters in a block: few enough for its cells to stay in the processor's cache.
 _BLOCK = 2**17
+#: The other spaces of ASCII that may stand within a line.
+_SPACES = "\t\v\f\x1c\x1d\x1e\x1f"
 #: A mark with text right after it may be a cell, such as `#N/A`, so that is no comment.
 COMMENT = ("# ", "#\t", "#\n", "## ", "```")
 
@@ -40,11 +41,10 @@ class Row(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Consecutive rows: the line of each, and a matrix of strings, which may be known as ASCII."""
+    """Consecutive rows: the line of each, and their cells."""
 
     lines: Sequence[int]
-    cells: NDArray[np.object_]
-    ascii: bool = False
+    cells: Cells
 
 
 class Text(NamedTuple):
@@ -95,8 +95,8 @@ def rows(source: Iterable[str], line: int, separator: str, stop: int = 0) -> Ite
     Without `stop` this is a first look, at titles too, so faulty quotation marks are let by.
     """
     source = ("\n" if text.startswith(COMMENT) else text for text in source)
-    if separator == " ":  # These are what NumPy takes for a space within a line of ASCII.
-        source = (re.sub(r"[\t\v\f\x1c-\x1f]", " ", text).strip(" \n") + "\n" for text in source)
+    if separator == " ":
+        source = (re.sub(f"[{_SPACES}]", " ", text).strip(" \n") + "\n" for text in source)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True, strict=bool(stop))
     first = line
     try:
@@ -132,22 +132,23 @@ def blocks(text: Text, line: int, sep: str, width: int, shortest: int) -> Iterat
                 fix = "correct it, or put '# ' before it to leave it out"
                 raise TableError(f"{fault}, but the table has {width} columns: {fix}")
         if padded := [row.cells + [""] * (width - len(row.cells)) for row in batch]:
-            yield Block([row.line for row in batch], np.array(padded, object))
+            yield Block([row.line for row in batch], Cells([*chain(*padded)], width))
         line = next(counter)
 
 
 def _regular(text: str, line: int, sep: str, width: int, shortest: int) -> Block | None:
     """The cells of `text`, if each of its lines is a full row that `csv` would read alike."""
-    # NumPy would split at a no-break space, and differs on a quotation mark within a cell.
-    if "#" in text or "`" in text or text.isspace() or (sep == " " and not text.isascii()):
+    if "#" in text or "`" in text or "\ufeff" in text or not sep.isascii():
         return None
+    if sep == " " and any(space in text for space in _SPACES):
+        text = re.sub(f"[{_SPACES}]", " ", text)
+    # The two differ on a quotation mark within a cell, and on an empty cell among spaces.
     whole_cell = rf'"(?<![^{sep}\n]")[^"]*(?:""[^"]*)*"(?![^{sep}\n])'
-    if '"' in text and '"' in re.sub(whole_cell, "", text):
+    if '"' in text and ('"' in re.sub(whole_cell, "", text) or (sep == " " and '""' in text)):
         return None
-    part = text.removesuffix("\n").split("\n")
-    with suppress(ValueError):
-        cells = np.loadtxt(part, object, None, sep.strip(" ") or None, quotechar='"', ndmin=2)
-        full = len(cells) == len(part) and cells.shape[1] >= width and not cells[:, width:].any()
-        if full and all(map(str.strip, cells[:, shortest - 1].tolist())):
-            return Block(range(line, line + len(part)), cells[:, :width], text.isascii())
-    return None
+    text = text.removesuffix("\n") + "\n"
+    cells, lines = (
+        Cells.split(text, ord(sep), width, shortest),
+        range(line, line + text.count("\n")),
+    )
+    return Block(lines, cells) if cells and len(cells) == len(lines) else None
