@@ -1,6 +1,7 @@
 """A graph that differs from its callable only far from the origin is caught where it is used."""
 
 import gc
+import math
 import pickle
 import random
 import weakref
@@ -196,6 +197,32 @@ def test_what_a_callable_names_may_change_between_calls():
     draws = {tw.descend(lambda x: (x - np.random.rand()) ** 2, 0, 0.5).x for _ in range(3)}
     assert len(draws) == 3
     assert [tw.descend(lambda x, c=c: (x - c) ** 2, 0, 0.5).x for c in (1, 2)] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "new", "target", "values"),
+    [
+        (np, "pi", 3.1416, "np.pi", [math.pi, 3.1416]),
+        (math, "e", 2, "math.e", [math.e, 2]),
+        (np, "cos", np.sin, "np.cos(0)", [1, 0]),
+        (np.linalg, "norm", sum, "np.linalg.norm([3, 4])", [5, 7]),
+    ],
+)
+def test_what_a_library_names_may_change_between_calls(module, name, new, target, values):
+    f = eval(f"lambda x: (x - {target}) ** 2")
+    rule = tw.Rule(eval(f"lambda x, gradient, step: {target}"))
+    for value in (*values, values[0]):
+        with pytest.MonkeyPatch.context() as patch:
+            if value != values[0]:
+                patch.setattr(module, name, new)
+            assert tw.descend(f, 0, 0.5).x == value
+            assert tw.descend("x^2", 9, 0.5, rule=rule, max_iterations=1).x == value
+
+
+def test_callables_of_one_text_may_have_builtins_of_their_own():
+    for value in (1, 1.00001):
+        f = eval("lambda x: (x - e) ** 2", {"__builtins__": {"e": value}})
+        assert tw.descend(f, 0, 0.5).x == value
 
 
 def test_a_rule_may_change_between_calls():

@@ -1,5 +1,6 @@
 """Recognise a function that depends on its arguments alone, and so need be traced only once."""
 
+import builtins
 import math
 from collections.abc import Hashable
 from functools import lru_cache
@@ -16,6 +17,10 @@ _PURE = {
     *FUNCTIONS, *ALIASES, "e", "pi", "square", "sum", "mean", "prod", "dot", "linalg", "norm",
     "array", "reshape", "len", "range", "zip",
 }  # fmt: skip
+_LIBRARIES = vars(np), vars(math), vars(np.linalg)
+#: What they stood for at first. Bound to anything else, as by a mock, a name is no longer pure.
+_BUILT_IN = {name: vars(builtins).get(name) for name in _PURE}
+_BOUND = {name: [(names, names.get(name)) for names in _LIBRARIES] for name in _PURE}
 
 
 def fingerprint(f: Any) -> Hashable | None:
@@ -26,8 +31,11 @@ def fingerprint(f: Any) -> Hashable | None:
     for name in names_in(f.__code__):
         value = known.get(name)
         if value is not np and value is not math:
-            if name not in _PURE:
+            if name not in _PURE or f.__builtins__.get(name) is not _BUILT_IN[name]:
                 return None
+            for names, first in _BOUND[name]:
+                if names.get(name) is not first:
+                    return None
             if name in known and all(value is not getattr(m, name, m) for m in (np, math)):
                 return None
         found.append(value)
