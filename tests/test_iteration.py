@@ -279,6 +279,25 @@ def test_snapshots_of_noisy_runs_get_the_same_status_whatever_else_is_kept():
     assert set(few.status.flat) == {Status.EXHAUSTED, Status.DIVERGED}
 
 
+#: From 1 it counts up to p, and comes back by way of 0 and 1e-13: a period of p + 2.
+STAIRS = "where(x == 0, 1e-13, where(x == p, 0, floor(x) + 1))"
+
+
+@pytest.mark.parametrize("top", range(1, 9))
+def test_one_tiny_step_in_a_cycle_is_not_convergence(library, top):
+    with unwarned():
+        run = library.iterate(STAIRS, 1, parameters={"p": top})
+    assert (run.status, run.period) == (Status.CYCLE, top + 2)
+
+
+def test_nor_is_it_when_a_neighbour_stops():
+    cells = {"p": tw.over([4, 0.5] * 32, "cell"), "q": tw.over(np.arange(64) * 8 + 20, "cell")}
+    grid = tw.sweep(
+        tw.iterate, STAIRS, 1, parameters=cells, until="x > q", max_iterations=1007, threads=1
+    )
+    assert grid.status.tolist() == [Status.CYCLE, Status.STOPPED] * 32
+
+
 def test_the_sign_of_zero_is_part_of_the_state(library):
     """y flips between 0.0 and -0.0, on a clock that does not divide 16."""
     update = {"x": "where(x < 2, x + 1, 0)", "y": "where(x == 0, -y, y)"}

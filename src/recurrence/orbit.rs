@@ -10,7 +10,7 @@ use crate::vector::power_of_two;
 
 /// Near the edge of stability, rounding can hold states this far apart, relative to their size.
 const SLIGHT: f64 = power_of_two(-26);
-/// With memory, one position says too little. So many in a row have to come back.
+/// One position says too little. So many in a row have to come back.
 const IN_A_ROW: u64 = 4;
 /// Measures are carried forward from whole laps of at least this many iterations.
 const WINDOW: u64 = 2048;
@@ -80,8 +80,7 @@ impl<'a> Orbit<'a> {
             let gap = distance(&self.held(period)[..variables], &self.origin);
             if gap <= slack.max(SLIGHT * moving)
                 && lap % period == 0
-                && (roles.memory == 0
-                    || self.stays_within(period, slack.max(SLIGHT * moving), worker)?)
+                && self.stays_within(period, slack.max(SLIGHT * moving), worker)?
                 && (gap <= slack || self.is_rounding(period, lap, moving, worker)?)
             {
                 return Ok((lap, period));

@@ -195,7 +195,7 @@ impl<'a> Runs<'a> {
         let (count, budget) =
             (self.count(lane).wrapping_add_signed(stop.offset), self.budgets[lane]);
         select_unpredictable(
-            count <= budget,
+            (count <= budget) & (self.stopped >> lane & 1 == 1),
             (count, stop.status),
             (budget, Status::Exhausted as i8),
         )

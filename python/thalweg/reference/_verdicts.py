@@ -80,9 +80,9 @@ def periods(machine: Machine, origin: Point) -> tuple[int, int]:
         return largest(a - b for a, b in zip(state[:variables], other, strict=False))
 
     def stays_within(state: Point, slack: float) -> bool:
-        """With memory, one position says too little."""
+        """One position says too little."""
         pairs = zip(orbit(machine, state), orbit(machine, origin), strict=True)
-        return not roles.memory or all(gap(*pair) <= slack for pair in islice(pairs, 3))
+        return all(gap(*pair) <= slack for pair in islice(pairs, 3))
 
     def is_rounding(state: Point) -> bool:
         """A gap that is far wider closes in a lap, but by no more than that many roundings."""
