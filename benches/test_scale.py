@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from unittest import mock
 
 import footprint
 import numpy as np
@@ -72,8 +73,13 @@ def dask_workers():
     from distributed import Client, LocalCluster
 
     loopback = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, **loopback)
-    with cluster, Client(cluster) as client:
+    with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS here, for its workers to inherit.
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, dashboard_address=None, **loopback
+        ) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 

@@ -32,7 +32,7 @@ const MEASURED: u64 = 1 << 16;
 pub struct Shape {
     pub lanes: usize,
     pub rounds: usize,
-    /// The first rows of each block: the position, with the memory, the state, and everything.
+    /// The first rows of each block: the position, what is watched for cycles, the state, and everything.
     pub variables: usize,
     pub watched: usize,
     pub slots: usize,
@@ -103,7 +103,7 @@ impl<'a> Engine<'a> for Runner<'a> {
             // With fewer rounds than a whole block, no run outlasts its first.
             rounds: call.job.longest.clamp(1, BLOCK) as usize,
             variables: roles.variables,
-            watched: roles.watched(),
+            watched: if roles.repeats { roles.watched() } else { 0 },
             slots: call.slots(),
             block: call.block(),
             step_test: roles.step_test,

@@ -96,13 +96,12 @@ impl Scanner {
             }
             let (all, mut stops) = (V::mask(simd, true), splat!(NONE));
             let (mut finite, mut sound, mut repeated, mut anchored) = (all, all, all, all);
+            for variable in 0..variables {
+                finite = finite & load!(end, variable).finite(simd);
+            }
             for slot in 0..watched {
                 let x = load!(end, slot);
-                if slot < variables {
-                    finite = finite & x.finite(simd);
-                } else {
-                    sound = sound & x.eq(x);
-                }
+                sound = if slot < variables { sound } else { sound & x.eq(x) };
                 repeated = repeated & x.same_bits(load!(start, slot));
                 anchored = anchored & x.same_bits(load!(self.anchor, slot));
             }
