@@ -166,7 +166,7 @@ impl LaneState<'_> {
         let (fixed, trail) = self.frame.rows_mut();
         let rows =
             [fixed, &mut trail[ROUNDS * shape.block * shape.lanes..], &mut self.scanner.anchor];
-        rows.into_iter().flat_map(move |rows| rows[lane..].iter_mut().step_by(shape.lanes))
+        rows.into_iter().flat_map(move |rows| rows.iter_mut().skip(lane).step_by(shape.lanes))
     }
 
     /// Works out the first states of these lanes from their inputs.
