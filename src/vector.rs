@@ -32,6 +32,9 @@ pub trait Vector<S: Simd>:
     fn le(self, other: Self) -> Self::Mask;
     fn eq(self, other: Self) -> Self::Mask;
     fn same_bits(self, other: Self) -> Self::Mask;
+    /// Whether the magnitude is NaN or above a `limit` whose sign bit is clear. This leaves the
+    /// multipliers' ports to others, as a comparison of floats does not.
+    fn exceeds(self, limit: Self) -> Self::Mask;
     fn select(mask: Self::Mask, set: Self, clear: Self) -> Self;
     /// `self` where the mask is set, and zero elsewhere.
     fn only(self, mask: Self::Mask) -> Self;
@@ -90,6 +93,7 @@ impl<S: Simd> Vector<S> for f64 {
     #[inline(always)] fn lt(self, other: f64) -> bool { self < other }
     #[inline(always)] fn le(self, other: f64) -> bool { self <= other }
     #[inline(always)] fn eq(self, other: f64) -> bool { self == other }
+    #[inline(always)] fn exceeds(self, limit: f64) -> bool { self.abs().to_bits() > limit.to_bits() }
     #[inline(always)] fn same_bits(self, other: f64) -> bool { self.to_bits() == other.to_bits() }
     #[inline(always)] fn select(mask: bool, set: f64, clear: f64) -> f64 { if mask { set } else { clear } }
     #[inline(always)] fn only(self, mask: bool) -> f64 { if mask { self } else { 0.0 } }
@@ -187,6 +191,13 @@ impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
     #[inline(always)]
     fn eq(self, other: Self) -> Self::Mask {
         Masks(each!(g => self.0[g].simd_eq(other.0[g])))
+    }
+    #[inline(always)]
+    fn exceeds(self, limit: Self) -> Self::Mask {
+        let size = self.abs();
+        Masks(
+            each!(g => (limit.0[g].bitcast::<S::i64s>() - size.0[g].bitcast::<S::i64s>()).simd_lt(0)),
+        )
     }
     #[inline(always)]
     fn same_bits(self, other: Self) -> Self::Mask {

@@ -298,6 +298,11 @@ def test_nor_is_it_when_a_neighbour_stops():
     assert grid.status.tolist() == [Status.CYCLE, Status.STOPPED] * 32
 
 
+def test_a_tolerance_of_minus_zero_is_zero():
+    grid = tw.sweep(tw.descend, "x^2", 1, 0.25, tol=tw.over([0.0, -0.0] * 8), max_iterations=2000)
+    assert grid.iterations.tolist() == [1075] * 16
+
+
 def test_the_sign_of_zero_is_part_of_the_state(library):
     """y flips between 0.0 and -0.0, on a clock that does not divide 16."""
     update = {"x": "where(x < 2, x + 1, 0)", "y": "where(x == 0, -y, y)"}

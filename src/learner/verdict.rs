@@ -96,7 +96,7 @@ impl<'a> Verdicts<'a> {
             let many = learner.job.grid.cells() > few(learner) + 1;
             let lanes = if many { lanes_for(learner, stacked) } else { 1 };
             Queue {
-                endings: Endings::new(lanes, &learner.job.results),
+                endings: Endings::new(lanes, &learner.job),
                 state: LaneState::new(learner, lanes, stacked),
                 halvings: [0; 64],
             }

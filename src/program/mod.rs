@@ -203,6 +203,7 @@ impl Program {
             form,
             backend,
             memory: Aligned::filled(len, f64::NAN),
+            ends: [form.layout.state(0, 0), form.layout.len()],
             machines: [None, None],
         }
     }
@@ -247,6 +248,8 @@ pub struct Frame<'a> {
     form: &'a Form,
     backend: Backend,
     memory: Aligned,
+    /// Where the fixed rows end, and where the trail does.
+    ends: [usize; 2],
     machines: [Option<Box<dyn Machine + 'a>>; 2],
 }
 
@@ -286,28 +289,25 @@ impl<'a> Frame<'a> {
     /// The rows of the inputs that are neither carried nor streamed.
     #[inline(always)]
     pub fn fixed(&mut self) -> &mut [f64] {
-        &mut self.memory[..self.form.layout.state(0, 0)]
+        self.rows_mut().0
     }
 
     /// A recurrence's `ROUNDS + 1` blocks of rows, each with the carried inputs and then the
     /// streamed. A round reads its own block, and writes the carried rows of the next.
     #[inline(always)]
     pub fn trail(&mut self) -> &mut [f64] {
-        let layout = self.form.layout;
-        &mut self.memory[layout.state(0, 0)..layout.len()]
+        self.rows_mut().1
     }
 
     /// The fixed rows, and the trail or a map's outputs.
     #[inline(always)]
     pub fn rows(&self) -> (&[f64], &[f64]) {
-        let layout = self.form.layout;
-        self.memory[..layout.len()].split_at(layout.state(0, 0))
+        self.memory[..self.ends[1]].split_at(self.ends[0])
     }
 
     #[inline(always)]
     pub fn rows_mut(&mut self) -> (&mut [f64], &mut [f64]) {
-        let layout = self.form.layout;
-        self.memory[..layout.len()].split_at_mut(layout.state(0, 0))
+        self.memory[..self.ends[1]].split_at_mut(self.ends[0])
     }
 
     #[inline(always)]
@@ -345,7 +345,7 @@ impl<'a> Frame<'a> {
         if let Some(native) = native {
             return native.run(&mut self.memory, lanes, rounds);
         }
-        let Self { program, form, backend, memory, machines } = self;
+        let Self { program, form, backend, memory, machines, .. } = self;
         let both = matches!(tier, Tier::Careful);
         machines[usize::from(both)]
             .get_or_insert_with(|| program.machine(form, *backend, both))

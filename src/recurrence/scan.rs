@@ -19,6 +19,8 @@ const fn code(round: usize, status: Status) -> f64 {
     power_of_two(52) + (round << 8 | rank << 4 | status as usize) as f64
 }
 
+/// After a block in which no more lanes stopped, most vectors are unlikely to have a stop.
+const FEW: u32 = 1;
 const ROUND: f64 = 256.0;
 const NONE: f64 = code(ROUNDS + 1, Status::Exhausted);
 
@@ -39,12 +41,14 @@ pub struct Scanner {
     otherwise: [f64; 64],
     /// The variable that was last seen still moving, and so is worth asking first.
     witness: usize,
+    /// How many lanes stopped in the last block.
+    stopped: u32,
 }
 
 impl Scanner {
     pub fn new(shape: Shape) -> Self {
         let anchor = Aligned::filled(shape.lanes * shape.watched, f64::NAN);
-        Self { anchor, stops: [NONE; 64], otherwise: [NONE; 64], witness: 0 }
+        Self { anchor, stops: [NONE; 64], otherwise: [NONE; 64], witness: 0, stopped: 0 }
     }
 
     #[inline(always)]
@@ -133,12 +137,12 @@ impl Scanner {
             }
 
             // A lane cannot have passed if one variable moved too far in every round. For vectors of
-            // one variable, asking that costs as much as the test itself.
+            // one variable, asking that costs over half as much as the test itself.
             let (tol, mut variable) =
-                (V::load(simd, &tols[first..]), self.witness.min(variables - 1));
+                (V::load(simd, &tols[first..]).abs(), self.witness.min(variables - 1));
             let mut hopeful = if shape.step_test { live } else { 0 };
-            for _ in 0..if variables == 1 && lanes > 1 || !shape.step_test { 0 } else { variables }
-            {
+            let asks = shape.step_test && (variables > 1 || lanes == 1 || self.stopped <= FEW);
+            for _ in 0..if asks { variables } else { 0 } {
                 let (mut least, mut old) = (splat!(f64::INFINITY), load!(start, variable));
                 for state in states() {
                     let new = load!(state, variable);
@@ -154,11 +158,11 @@ impl Scanner {
             if hopeful != 0 {
                 let mut passed = splat!(NONE);
                 for ((new, old), stop) in states().zip(trail.chunks_exact(row)).zip(&PASSES).rev() {
-                    let mut still = (load!(new, 0) - load!(old, 0)).abs().le(tol);
+                    let mut moves = (load!(new, 0) - load!(old, 0)).exceeds(tol);
                     for variable in 1..variables {
-                        still = still & (load!(new, variable) - load!(old, variable)).abs().le(tol);
+                        moves = moves | (load!(new, variable) - load!(old, variable)).exceeds(tol);
                     }
-                    passed = V::select(still, splat!(*stop), passed);
+                    passed = V::select(moves, passed, splat!(*stop));
                 }
                 stops.store(&mut self.otherwise[first..]);
                 stops = stops.least(passed);
@@ -167,6 +171,7 @@ impl Scanner {
             events.stopped |= (V::bits(stops.lt(splat!(NONE))) & live) << first;
             events.repeated |= (V::bits((repeated | anchored) & sound) & live) << first;
         }
+        self.stopped = events.stopped.count_ones();
         events
     }
 }

@@ -65,7 +65,7 @@ impl<'a> Verdicts<'a> {
         let rows = call.inputs.iter().flat_map(|input| repeat_n(input.values()[0], room));
         Self {
             call,
-            endings: Endings::new(room, results),
+            endings: Endings::new(room, &call.job),
             inputs: rows.collect(),
             outputs: Vec::new(),
             measured: vec![f64::NAN; if measures.is_some() { call.slots() * room } else { 0 }],

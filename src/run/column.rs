@@ -52,6 +52,11 @@ impl<'a, T: Element> Column<'a, T> {
         !self.0.is_empty()
     }
 
+    /// Its address, and its length in bytes.
+    pub fn extent(&self) -> (*const u8, usize) {
+        (self.0.as_ptr().cast(), size_of_val(self.0))
+    }
+
     #[inline(always)]
     pub fn set(&self, index: usize, value: T) {
         if let Some(place) = self.0.get(index) {

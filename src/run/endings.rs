@@ -4,9 +4,12 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::lane_sets::{first_of, pair};
-use super::{Cells, Column, Element, Results, Runs, Stop};
+use super::{Cells, Column, Element, Job, Runs, Stop};
 use crate::status::Status;
-use crate::vector::lanes_in;
+use crate::vector::{lanes_in, prefetch};
+
+/// How many cells ahead of the runs that end memory is asked for.
+const AHEAD: usize = 64;
 
 /// A row for each field that every algorithm has. The algorithm keeps the rest, in the same order.
 pub struct Endings<'a> {
@@ -19,11 +22,14 @@ pub struct Endings<'a> {
     pub periods: Vec<i64>,
     /// Endings that are the answer for further cells: a number, and what each cell adds to it.
     repeats: Vec<(usize, (usize, &'a [usize]))>,
+    /// Where each field starts, and its bytes in a cell.
+    fields: Vec<(*const u8, usize)>,
     columns: (Column<'a, i64>, Column<'a, i8>, Column<'a, i64>),
 }
 
 impl<'a> Endings<'a> {
-    pub fn new(room: usize, results: &Results<'a>) -> Self {
+    pub fn new(room: usize, Job { grid, results, .. }: &Job<'a>) -> Self {
+        let fields = results.extents().filter(|field| field.1 > 0 && room > 1);
         Self {
             len: 0,
             cells: vec![0; room],
@@ -32,6 +38,7 @@ impl<'a> Endings<'a> {
             statuses: vec![0; room],
             periods: vec![0; room],
             repeats: Vec::new(),
+            fields: fields.map(|(start, len)| (start, len / grid.cells())).collect(),
             columns: (
                 results.counts("iterations"),
                 results.codes("status"),
@@ -98,6 +105,12 @@ impl<'a> Endings<'a> {
         if runs.has_snapshots() {
             let finals = lanes_in(runs.finals(these, stop));
             self.repeats.extend(finals.map(|lane| (place(lane), runs.later_cells(lane))));
+        }
+        // Fresh results are in no cache, and would hold up the writing. A line has eight floats.
+        for &cell in self.cells[places.clone()].iter().step_by(8) {
+            self.fields
+                .iter()
+                .for_each(|&(start, size)| prefetch(start.wrapping_add((cell + AHEAD) * size)));
         }
         self.len = places.end;
         (these, places)

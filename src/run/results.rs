@@ -24,5 +24,13 @@ macro_rules! by_name {
 }
 
 impl<'a> Results<'a> {
+    pub fn extents(&self) -> impl Iterator<Item = (*const u8, usize)> {
+        self.0.iter().map(|field| match field.1 {
+            AnyColumn::Floats(column) => column.extent(),
+            AnyColumn::Counts(column) => column.extent(),
+            AnyColumn::Codes(column) => column.extent(),
+        })
+    }
+
     by_name!(floats: Floats of f64, counts: Counts of i64, codes: Codes of i8);
 }
