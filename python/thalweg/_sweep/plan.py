@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ MAX_AXES = 32
 Box = tuple[int | slice, ...]
 #: From an argument's name, a path in it and the array or axis there, to what replaces that.
 _Change = Callable[[str, Path, Any], Any]
-_CHANGED = {np.ndarray, Axis, list}
 
 
 class Plan:
@@ -33,13 +31,12 @@ class Plan:
     def __init__(self, algorithm: Algorithm, problem: Problem) -> None:
         self.algorithm, self.problem = algorithm, problem
         #: Each axis, after the argument that it is in and its path there.
-        self.axes = [
-            found
+        self.axes: list[tuple[str, Path, Axis]] = [
+            (argument, path, value)
             for name in algorithm.value_names
-            if type(value := getattr(problem, name)) in (Axis, list) and value
-            for found in _axes(name, (), value)
+            for argument, path, value in _items(name, (), getattr(problem, name))
+            if type(value) is Axis
         ]
-        self._swept = {argument for argument, _, _ in self.axes}
         lengths: dict[Any, int] = {}
         for argument, _, axis in self.axes:
             if lengths.setdefault(axis.name, len(axis.values)) != len(axis.values):
@@ -103,12 +100,8 @@ class Plan:
 
     def values(self) -> Iterator[Any]:
         """Each value of the problem, or each item of one that is a list."""
-        pending = [getattr(self.problem, name) for name in reversed(self.problem.names())]
-        while pending:
-            if type(value := pending.pop()) is list:
-                pending += reversed(value)
-            else:
-                yield value
+        for name in self.problem.names():
+            yield from (value for _, _, value in _items(name, (), getattr(self.problem, name)))
 
     def field_names(self, fields: Any) -> tuple[str, ...]:
         """The `fields` argument, checked. Optional and derived fields are only on request."""
@@ -154,28 +147,24 @@ class Plan:
         """The problem of `select`."""
         picks: dict[Any, Any] = dict(zip(self.dims, box, strict=True))
 
-        def pick(axis: Axis) -> Any:
+        def pick(_argument: str, _path: Path, axis: Axis) -> Any:
             values = axis.values[picks[axis.name]]
             if values.ndim == axis.values.ndim:
                 return Axis(windows.packed(values), axis.name)
             return values if values.ndim else values.item()
 
-        return self._with_axes(pick)
-
-    def _with_axes(self, change: Callable[[Axis], Any]) -> Problem:
-        """A copy of the problem, with `change` made to each axis."""
-        problem = type(self.problem)(*_values(self.problem))
-        for name in self._swept:
-            setattr(problem, name, _each_axis(getattr(problem, name), change))
-        return problem
+        return _changed(self.problem, pick, (Axis,))
 
     def cells(self, places: NDArray[Any]) -> "Plan":
         """The plan for these places in the flattened grid, along one axis named "cell"."""
         picks: dict[Any, Any] = dict(
             zip(self.dims, np.unravel_index(places, self.shape), strict=True)
         )
-        problem = self._with_axes(lambda axis: Axis(axis.values[picks[axis.name]], "cell"))
-        return Plan(self.algorithm, problem)
+
+        def pick(_argument: str, _path: Path, axis: Axis) -> Axis:
+            return Axis(axis.values[picks[axis.name]], "cell")
+
+        return Plan(self.algorithm, _changed(self.problem, pick, (Axis,)))
 
     def along(self, dim: str, values: Any) -> "Plan":
         """The plan with other values on an axis of numbers. A single number drops the axis."""
@@ -196,7 +185,7 @@ class Plan:
         is_single = given.ndim < old.ndim
 
         def swap(argument: str, _path: Path, axis: Any) -> Any:
-            if type(axis) is not Axis or axis.name != dim:
+            if axis.name != dim:
                 return axis
             new = given[None] if is_single else given
             if old.dtype.kind in "iu":
@@ -205,7 +194,7 @@ class Plan:
                 checks.positive(dim, new, or_zero=argument != "step")
             return Axis(_private(checks.finite(dim, new)), dim)
 
-        plan = Plan(self.algorithm, _changed(self.problem, swap))
+        plan = Plan(self.algorithm, _changed(self.problem, swap, (Axis,)))
         return plan.select([0 if is_single and d == dim else slice(None) for d in self.dims])
 
     def spread(self, dims: Sequence[str]) -> Problem:
@@ -222,24 +211,16 @@ class Plan:
         return _changed(self.problem, shaped)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        def lean(argument: str, path: Path, value: Any) -> Any:
-            if isinstance(value, Axis):
-                return Axis(lean(argument, path, value.values), value.name)
-            return windows.lines(value) if windows.overlaps(value) else value
+        def lean(array: NDArray[Any]) -> Any:
+            return windows.lines(array) if windows.overlaps(array) else array
 
-        return _unpickled, (self.algorithm, _changed(self.problem, lean))
+        return _unpickled, (self.algorithm, _with_arrays(self.problem, lean))
 
 
 @standard_floats
 def _unpickled(algorithm: Algorithm, problem: Problem) -> Plan:
     """Dask leaves unpickled arrays wherever they lay in its message, which the core cannot read."""
-
-    def aligned(argument: str, path: Path, value: Any) -> Any:
-        if isinstance(value, Axis):
-            return Axis(aligned(argument, path, value.values), value.name)
-        return checks.frozen(windows.packed(value))
-
-    return Plan(algorithm, _changed(problem, aligned))
+    return Plan(algorithm, _with_arrays(problem, lambda a: checks.frozen(windows.packed(a))))
 
 
 def boxes(shape: Sequence[int], cells: int) -> Iterator[tuple[slice, ...]]:
@@ -253,34 +234,32 @@ def _private(array: NDArray[Any]) -> NDArray[Any]:
     return checks.frozen(windows.packed(array, copy=windows.held_bytes(array) <= COPIED).view())
 
 
-def _axes(argument: str, path: Path, value: Any) -> Iterator[tuple[str, Path, Axis]]:
-    if type(value) is Axis:
-        yield argument, path, value
-    elif type(value) is list:
-        for index, item in enumerate(value):
-            yield from _axes(argument, (*path, index), item)
-
-
-def _values(problem: Problem) -> tuple[Any, ...]:
-    return attrgetter(*problem.names())(problem)
-
-
-def _each_axis(value: Any, change: Callable[[Axis], Any]) -> Any:
+def _items(argument: str, path: Path, value: Any) -> Iterator[tuple[str, Path, Any]]:
+    """The value, or each item of a list, after the argument that it is in and its path there."""
     if type(value) is list:
-        return [_each_axis(item, change) for item in value]
-    return change(value) if type(value) is Axis else value
+        for index, item in enumerate(value):
+            yield from _items(argument, (*path, index), item)
+    else:
+        yield argument, path, value
 
 
-def _changed(problem: Problem, change: _Change) -> Problem:
-    """A copy of the problem, with `change` made to each array and axis."""
+def _with_arrays(problem: Problem, change: Callable[[NDArray[Any]], Any]) -> Problem:
+    """A copy of the problem, with `change` made to each array and to the values of each axis."""
+
+    def within(_argument: str, _path: Path, value: Any) -> Any:
+        return Axis(change(value.values), value.name) if type(value) is Axis else change(value)
+
+    return _changed(problem, within)
+
+
+def _changed(
+    problem: Problem, change: _Change, kinds: tuple[type, ...] = (np.ndarray, Axis)
+) -> Problem:
+    """A copy of the problem, with `change` made to each value or item of these kinds."""
 
     def visit(argument: str, path: Path, value: Any) -> Any:
         if type(value) is list:
             return [visit(argument, (*path, index), item) for index, item in enumerate(value)]
-        return change(argument, path, value) if type(value) in _CHANGED else value
+        return change(argument, path, value) if type(value) in kinds else value
 
-    values = [
-        visit(name, (), value) if type(value) in _CHANGED else value
-        for name, value in zip(problem.names(), _values(problem), strict=True)
-    ]
-    return type(problem)(*values)
+    return type(problem)(*[visit(name, (), getattr(problem, name)) for name in problem.names()])
