@@ -11,6 +11,7 @@ from thalweg._arguments.checks import Floats, Integers
 from thalweg._base.extras import require
 from thalweg._base.float_mode import standard_floats
 from thalweg._base.status import Kind
+from thalweg._results.result import counted
 
 #: A printed table lists this many attractors.
 _LISTED = 12
@@ -136,9 +137,9 @@ class Basins:
             for side, column in zip(">><<>>", zip(*rows, strict=True), strict=True)
             if any(column[1:])
         ]
-        title = f"Basins: {len(self):,} attractor{'s' * (len(self) != 1)}"
+        title = f"Basins: {counted(len(self), 'attractor')} in {self.label.size:,} cells"
         lines = (f"  {'  '.join(row)}".rstrip() for row in zip(*columns, strict=True))
-        return "\n".join([f"{title} in {self.label.size:,} cells", *lines])
+        return "\n".join([title, *lines])
 
     def _row(self, at: int) -> tuple[str, str, str, str, str, str]:
         what = "fixed point" if self.kind[at] == Kind.NONE else Kind(self.kind[at]).name.lower()

@@ -27,8 +27,8 @@ class Result:
             vars(self)[name] = checks.frozen(value) if isinstance(value, np.ndarray) else value
 
 
-def counted(iterations: int) -> str:
-    return f"{iterations:,} iteration{'s' * (iterations != 1)}"
+def counted(count: int, noun: str = "iteration") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _brief(value: object) -> str:

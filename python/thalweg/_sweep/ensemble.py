@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from thalweg._base.float_mode import standard_floats
 from thalweg._base.status import Status
+from thalweg._results.result import counted
 from thalweg._sweep import moments
 from thalweg._sweep.plan import Plan
 
@@ -124,8 +125,8 @@ class Ensemble:
         )
 
     def __repr__(self) -> str:
-        cells = _described("cell", dict(zip(self.dims, self.shape, strict=True)))
-        runs = _described("run", self._averaged)
+        cells = described("cell", dict(zip(self.dims, self.shape, strict=True)))
+        runs = described("run", self._averaged)
         lines = [f"Ensemble of {self._title}: {f'{cells}, each of ' * bool(self.dims)}{runs}"]
         lines += [f"  fields     {', '.join(self.fields)}"] * bool(self.fields)
         for status in Status:
@@ -135,6 +136,6 @@ class Ensemble:
         return "\n".join(lines)
 
 
-def _described(noun: str, lengths: Mapping[str, int]) -> str:
-    count, axes = math.prod(lengths.values()), (f"{dim}: {n}" for dim, n in lengths.items())
-    return f"{count:,} {noun}{'s' * (count > 1)} ({', '.join(axes)})"
+def described(noun: str, lengths: Mapping[str, int]) -> str:
+    axes = ", ".join(f"{dim}: {n}" for dim, n in lengths.items())
+    return f"{counted(math.prod(lengths.values()), noun)} ({axes})"

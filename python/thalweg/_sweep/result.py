@@ -17,6 +17,7 @@ from thalweg._results.history import spacing
 from thalweg._sweep import attractors, cell
 from thalweg._sweep.best import best
 from thalweg._sweep.compute import compute, derive
+from thalweg._sweep.ensemble import described
 from thalweg._sweep.plan import Box, Plan
 
 #: Printing a stored sweep reads its statuses only up to this many cells.
@@ -108,15 +109,17 @@ class Sweep:
         return self._arrays[name]
 
     @property
-    def _is_stored(self) -> bool:
-        return not isinstance(self._arrays[self._fields[0]], np.ndarray)
+    def _store(self) -> Any:
+        """The store that the fields are read from; None if they are in memory."""
+        first = self._arrays[self._fields[0]]
+        return None if isinstance(first, np.ndarray) else first.source.store
 
     @property
     def _computed(self) -> dict[str, Any]:
         return {name: self._arrays[name] for name in self._fields}
 
     def _derived(self, name: str) -> Any:
-        if not self._is_stored:
+        if not self._store:
             return checks.frozen(derive(self._plan, name, self._arrays))
         from thalweg._sweep.store.lazy import lazily_derived
 
@@ -138,7 +141,7 @@ class Sweep:
         if plan.dims:
             if 0 in plan.shape:
                 raise IndexError("the slice holds no cells")
-            stored, arrays = self._is_stored, self._computed.items()
+            stored, arrays = self._store, self._computed.items()
             return Sweep(plan, {name: a.part(box) if stored else a[box] for name, a in arrays})
         return cell.result(plan, self._kept(box), foreign=self._is_foreign)
 
@@ -287,7 +290,7 @@ class Sweep:
 
     @property
     def _is_foreign(self) -> bool:
-        return self._is_stored and self._arrays[self._fields[0]].source.store.is_foreign
+        return bool(self._store and self._store.is_foreign)
 
     def _box(self, key: Any) -> Box:
         picks = key if isinstance(key, tuple) else (key,)
@@ -303,16 +306,13 @@ class Sweep:
         return (*box, *[slice(None)] * (len(self.dims) - len(box)))
 
     def __repr__(self) -> str:
-        axes = ", ".join(f"{dim}: {n}" for dim, n in zip(self.dims, self.shape, strict=True))
-        cells = math.prod(self.shape)
-        lines = [
-            f"Sweep of {self._plan.algorithm.name}: {cells:,} cell{'s' * (cells > 1)} ({axes})"
-        ]
+        cells = described("cell", dict(zip(self.dims, self.shape, strict=True)))
+        lines = [f"Sweep of {self._plan.algorithm.name}: {cells}"]
         lines.append(f"  fields     {', '.join(self._fields)}")
         statuses = self._arrays.get("status")
-        if self._is_stored:
-            lines.append(f"  store      {self._arrays[self._fields[0]].source.store.path}")
-        if statuses is not None and not (self._is_stored and cells > _COUNTED):
+        if self._store:
+            lines.append(f"  store      {self._store.path}")
+        if statuses is not None and not (self._store and math.prod(self.shape) > _COUNTED):
             statuses = np.asarray(statuses)
             counts = {status: np.count_nonzero(statuses == status.value) for status in Status}
             lines += [f"  {status.name:<9}  {n:,}" for status, n in counts.items() if n]

@@ -104,7 +104,7 @@ def perceptron(
 def _after(counts: list[int]) -> str:
     *others, last = counts
     listed = ", ".join([str(count) for count in others[:3]] + ["…"] * (len(others) > 3))
-    return f"after {listed}{' and ' * bool(others)}{_text.counted(last, 'iteration')}"
+    return f"after {listed}{' and ' * bool(others)}{_text.counted(last)}"
 
 
 def _draw_others(scene: Scene, lines: list[tuple[str, Floats, float]], colours: list[Any]) -> None:

@@ -61,7 +61,7 @@ def neuron(
     for (count, weights, bias), colour in zip(earlier, _style.ordered(len(earlier)), strict=True):
         outputs = scene.outputs(run, weights, bias)
         scene.heights.append(outputs.clip(*_style.span(scene.targets, 1)))
-        name = f"after {_text.counted(count, 'iteration')}"
+        name = f"after {_text.counted(count)}"
         scene.ax.plot(scene.along, outputs, color=colour, linewidth=1.4, label=name)
     scene.draw(run, "neuron", color=_style.VERMILION)
     if len(run.weights) == 1 and run.activation is None:

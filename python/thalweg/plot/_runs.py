@@ -173,7 +173,7 @@ def earlier(run: Any, at: Any, most: int) -> list[tuple[int, Floats, float]]:
     wanted = wanted[wanted < run.iterations]
     if len(missing := np.setdiff1d(wanted, counts)):
         raise ValueError(
-            f"the history lacks the weights after {_text.counted(missing[0], 'iteration')}:"
+            f"the history lacks the weights after {_text.counted(missing[0])}:"
             " run with history=True"
         )
     return [(counts[row], weights[row], biases[row]) for row in counts.searchsorted(wanted)]

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from thalweg import Function, Status
 from thalweg._graph import composites, printing
+from thalweg._results.result import counted as counted
 
 MINUS = "\N{MINUS SIGN}"
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -60,15 +61,11 @@ def points(rows: Sequence[Any], digits: int = 4) -> list[str]:
     return [point(row, digits) for row in rows]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def ending(run: Any) -> str:
     """How a run ended, in a few words."""
     if run.status is Status.CYCLE:
         return f"cycle of period {run.period:,}"
-    after = f"after {counted(run.iterations, 'iteration')}"
+    after = f"after {counted(run.iterations)}"
     if run.status is Status.EXHAUSTED:
         # A budget below the default was chosen, and to reach it is no failure.
         return after if run.iterations < _LEAST_DEFAULT_BUDGET else f"not settled {after}"
