@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -161,6 +162,14 @@ def spacing(history: Any) -> int:
     return (
         int(history) if isinstance(history, bool | np.bool_) else checks.count("history", history)
     )
+
+
+def thinning(run: Any, most: int = 100_000) -> int:
+    """The iterations between records that leave a run about so many at `most`, to draw."""
+    every: int = 1 + run.iterations // most
+    while math.gcd(every, run.period or 1) > 1:  # Or part of a cycle would never show.
+        every += 1
+    return every
 
 
 def recorded(first: int, last: int, every: int, floats_per_row: int = 1) -> int:

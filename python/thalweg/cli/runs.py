@@ -1,6 +1,5 @@
 """Makes one run, or a sweep if any option is a range, and reports it."""
 
-import math
 import sys
 import time
 import warnings
@@ -13,6 +12,7 @@ import numpy as np
 
 import thalweg as tw
 from thalweg._base.duration import duration
+from thalweg._results.history import thinning
 from thalweg.cli.formats import Columns, summary
 from thalweg.cli.messages import Exit
 from thalweg.cli.output import Output, Report, output_options, together
@@ -102,9 +102,7 @@ def _single(
     def draw(plot: Any, ax: Any) -> None:
         drawn = result
         if algorithm.draws_history and history is None:
-            every = 1 + result.iterations // _DRAWN
-            while math.gcd(every, result.period or 1) > 1:  # Or part of a cycle would never show.
-                every += 1
+            every = thinning(result, _DRAWN)
             with warnings.catch_warnings(action="ignore"):  # The first run has given them.
                 drawn = algorithm.function(*algorithm.given, **arguments, history=every)
         algorithm.draw(plot, drawn, ax)

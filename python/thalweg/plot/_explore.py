@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 import thalweg as tw
-from thalweg.plot import _live, _runs, _text
+from thalweg._results.history import thinning
+from thalweg.plot import _runs, _text
 from thalweg.plot._explore_sweep import SweepExplorer
 from thalweg.plot._live import Explorer
 from thalweg.plot._sweep import Look
@@ -68,7 +69,7 @@ class RunExplorer(Explorer):
     """One run, with a slider for its step and for each coordinate of its start."""
 
     def __init__(self, run: Any) -> None:
-        self._first = run = run.rerun(history=_live.spacing(run.iterations, run.period))
+        self._first = run = run.rerun(history=thinning(run))
         start, has_step = np.ravel(run.start), isinstance(run, tw.DescentRun)
         names = ["start"] if len(start) == 1 else [f"start {name}" for name in run.variables]
         self._starts = names[:_COORDINATES]
@@ -103,7 +104,7 @@ class RunExplorer(Explorer):
 
         def work(_: Any) -> Iterator[Any]:
             run = first.rerun(**changes)
-            yield run.rerun(history=_live.spacing(run.iterations, run.period))
+            yield run.rerun(history=thinning(run))
 
         self._start("run", work, lambda run: self._show_run(run, **self._frame)).thread.join(0.02)
         self._tick()

@@ -11,7 +11,8 @@ from matplotlib.backend_bases import MouseButton
 
 import thalweg as tw
 from thalweg._arguments.checks import Floats
-from thalweg.plot import _cells, _live, _outcomes, _style, _sweep, _text
+from thalweg._results.history import thinning
+from thalweg.plot import _cells, _outcomes, _style, _sweep, _text
 from thalweg.plot._grid import Ruler
 from thalweg.plot._live import Explorer
 from thalweg.plot._sweep import Look
@@ -186,7 +187,7 @@ class SweepExplorer(Explorer):
         def work(check: Any) -> Iterator[Any]:
             one = base[tuple(box)].rerun(axes, progress=check)
             run = one[(0,) * len(box)]
-            yield one.replay(*[0] * len(box), history=_live.spacing(run.iterations, run.period))
+            yield one.replay(*[0] * len(box), history=thinning(run))
 
         def show(run: Any) -> None:
             self._show_run(run)

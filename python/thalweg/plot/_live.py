@@ -1,6 +1,5 @@
 """A figure that computes in the background, and draws each result as it arrives."""
 
-import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -24,8 +23,6 @@ Box = tuple[float, float, float, float]
 
 #: The height of a slider's row, in inches.
 _ROW = 0.3
-#: A run's picture has at most about this many iterates.
-_RECORDED = 100_000
 
 
 class Job:
@@ -166,11 +163,3 @@ class Explorer:
             below = ScaledTranslation(0, -0.5, self.figure.dpi_scale_trans)
             legend.set_bbox_to_anchor((0, 0), ax.transAxes + below)
             legend.set_frame_on(False)
-
-
-def spacing(iterations: int, period: int = 0) -> int:
-    """The iterations between the rows of a history that is short enough to draw at once."""
-    every = 1 + iterations // _RECORDED
-    while math.gcd(every, period or 1) > 1:  # Or part of a cycle would never show.
-        every += 1
-    return every
