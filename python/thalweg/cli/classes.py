@@ -58,14 +58,14 @@ def against_the_rest(
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return {"class": np.repeat([*runs], lengths), **joined}
 
-    def draw(plot: Any, ax: Any) -> None:
+    def draw(ax: Any) -> None:
         if len(runs) > _MOST_DRAWN:
             raise ValueError(f"a picture shows up to {_MOST_DRAWN} classes, not {len(runs)}")
         figure, across = ax.figure, math.ceil(math.sqrt(len(runs)))
         ax.remove()
         for at, ((name, run), y) in enumerate(zip(runs.items(), members.values, strict=True)):
             ax = figure.add_subplot(math.ceil(len(runs) / across), across, at + 1)
-            plot.perceptron(run, X, y, ax=ax, names=[*names["features"], str(name)])
+            tw.plot.perceptron(run, X, y, ax=ax, names=[*names["features"], str(name)])
             ax.set_title(f"{name} against the rest", parse_math=False)
 
     weights = np.transpose(fields["weights"])

@@ -113,7 +113,7 @@ def inspect(
             "\n".join(parts),
             lambda: {**fields, "critical_points": [point._asdict() for point in points]},
             columns,
-            lambda plot, ax: plot.function(f, box, ax=ax, critical=True),
+            lambda ax: tw.plot.function(f, box, ax=ax, critical=True),
         )
     )
 

@@ -87,7 +87,7 @@ def _algorithm(
         ("x", *fields, *ENDING),
         {"variables": variables},
         lines,
-        lambda plot, result, ax: plot.descent(result, ax=ax),
+        lambda result, ax: tw.plot.descent(result, ax=ax),
         draws_history=True,
     )
 

@@ -107,7 +107,7 @@ def _model(table: "Table", result: Any) -> list[tuple[str, Any]]:
 
 def _drawer(picture: str, table: "Table") -> Any:
     names = [*table.features, table.target]
-    return lambda plot, result, ax: getattr(plot, picture)(
+    return lambda result, ax: getattr(tw.plot, picture)(
         result, table.X, table.y, ax=ax, names=names
     )
 
@@ -273,6 +273,6 @@ def fit(**options: Any) -> None:
             summary(f"Least squares: {table.target}, {len(table.y):,} rows", lines),
             lambda: {**fields, **_names(table), **({"table": rows()} if output.table else {})},
             rows if output.table else lambda: one_row(fields),
-            lambda plot, ax: _drawer("fit", table)(plot, result, ax),
+            lambda ax: _drawer("fit", table)(result, ax),
         )
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import click
 
+import thalweg as tw
 from thalweg.cli import formats
 from thalweg.cli.formats import Columns
 from thalweg.cli.messages import in_options
@@ -38,8 +39,8 @@ class Report(NamedTuple):
     summary: str
     fields: Callable[[], Mapping[str, Any]]
     columns: Callable[[], Columns]
-    #: Is given `thalweg.plot` and the axes.
-    draw: Callable[[Any, Any], object]
+    #: Is given the axes.
+    draw: Callable[[Any], object]
     #: The arguments for `thalweg.plot.explore`.
     explored: tuple[Any, ...] = ()
 
@@ -120,20 +121,17 @@ def _has_windows() -> bool:
 def _explore(report: Report) -> None:
     from matplotlib import pyplot
 
-    from thalweg import plot
-
-    plot.explore(*report.explored)
+    tw.plot.explore(*report.explored)
     pyplot.show()
 
 
 def _draw(report: Report, path: str) -> None:
     from matplotlib.figure import Figure
 
-    from thalweg import plot
     from thalweg.cli import files
 
     # The shape and pixels of a slide, less whatever margin the picture does not fill.
     figure = Figure(figsize=(10, 5.625), dpi=192, layout="constrained")
-    report.draw(plot, figure.add_subplot())
+    report.draw(figure.add_subplot())
     with files.replacing(path) as draft:
         figure.savefig(draft, format=files.suffix(path)[1:], bbox_inches="tight")

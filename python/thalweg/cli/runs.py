@@ -53,8 +53,8 @@ class Algorithm(NamedTuple):
     names: Mapping[str, Any]
     #: The lines of a single run's summary.
     lines: Callable[[Any], Sequence[Sequence[Any]]]
-    #: Is given `thalweg.plot`, a single run and the axes.
-    draw: Callable[[Any, Any, Any], object]
+    #: Is given a single run and the axes.
+    draw: Callable[[Any, Any], object]
     draws_history: bool = False
 
 
@@ -99,13 +99,13 @@ def _single(
     history = result.history
     recorded = {} if history is None else {"history": {name: history[name] for name in history}}
 
-    def draw(plot: Any, ax: Any) -> None:
+    def draw(ax: Any) -> None:
         drawn = result
         if algorithm.draws_history and history is None:
             every = thinning(result, _DRAWN)
             with warnings.catch_warnings(action="ignore"):  # The first run has given them.
                 drawn = algorithm.function(*algorithm.given, **arguments, history=every)
-        algorithm.draw(plot, drawn, ax)
+        algorithm.draw(drawn, ax)
 
     report = Report(
         summary(str(result).partition("\n")[0], algorithm.lines(result)),
@@ -146,7 +146,7 @@ def _sweep(
         summary(str(grid), [*lines, ("time".ljust(len("CONVERGED")), duration(seconds))]),
         as_fields,
         as_columns,
-        lambda plot, ax: plot.sweep(grid, kept[0] if kept else None, ax=ax),
+        lambda ax: tw.plot.sweep(grid, kept[0] if kept else None, ax=ax),
         (grid, kept[0] if kept else None),
     )
 
