@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from thalweg._tape.runner import divide
+from thalweg.reference._rounding import in_order
 
 Point = list[float]
 Gradient = Callable[[Point], Sequence[float]]
@@ -158,7 +159,4 @@ def largest(values: Iterable[float]) -> float:
 
 
 def dot(first: Iterable[float], second: Iterable[float]) -> float:
-    total = 0.0  # From Python 3.12, `sum` rounds in another way.
-    for a, b in zip(first, second, strict=True):
-        total += a * b
-    return total
+    return in_order(a * b for a, b in zip(first, second, strict=True))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from thalweg._base.status import Status
-from thalweg.reference._tolerances import ROUNDING
+from thalweg.reference._rounding import ROUNDING
 
 Vector = list[float]
 

@@ -1,7 +1,7 @@
 """What the perceptron and the neuron share: the sum, the order of the rows, and the history."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -36,14 +36,6 @@ def sample_weights(problem: Learning) -> Vector:
     """What each row's step is multiplied by."""
     given = problem.sample_weight
     return [1.0] * problem.rows if given is None else given.tolist()
-
-
-def in_order(terms: Iterable[float]) -> float:
-    """The sum from left to right, which the built-in one is not."""
-    total = 0.0
-    for term in terms:
-        total += term
-    return total
 
 
 def reading_order(problem: Learning) -> Iterator[int]:

@@ -23,8 +23,8 @@ from thalweg.reference._neuron_baseline import (
     total_weight,
 )
 from thalweg.reference._neuron_verdicts import activate, answers, rate, squared_errors, verdict
+from thalweg.reference._rounding import JITTER
 from thalweg.reference._standard import standardiser
-from thalweg.reference._tolerances import JITTER
 
 Activation = Callable[[float], Sequence[float]]
 

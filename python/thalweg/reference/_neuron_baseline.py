@@ -4,9 +4,9 @@ import math
 
 from thalweg._algorithms.neuron import Neuron
 from thalweg.reference._driver import Vector
-from thalweg.reference._learning import dot, in_order, sample_weights
+from thalweg.reference._learning import dot, sample_weights
+from thalweg.reference._rounding import INHERITED, in_order
 from thalweg.reference._sparse_baseline import products, project
-from thalweg.reference._tolerances import INHERITED
 
 
 def total_weight(p: Neuron) -> float:

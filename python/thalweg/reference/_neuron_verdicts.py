@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from thalweg._algorithms.neuron import Neuron
 from thalweg._base.status import Status
 from thalweg.reference._driver import Vector
-from thalweg.reference._learning import dot, in_order, initial_state, sample_weights
+from thalweg.reference._learning import dot, initial_state, sample_weights
 from thalweg.reference._neuron_baseline import (
     baseline_passes,
     least_errors,
     total_squares,
     total_weight,
 )
-from thalweg.reference._tolerances import JITTER, REACH
+from thalweg.reference._rounding import JITTER, in_order
 
 #: A loss has exploded at this many times both the initial loss and that of answering zero.
 EXPLODED = 1e6
@@ -24,6 +24,8 @@ FAR, NEAR = 0.1, 0.002
 REMOVABLE = 0.01
 #: The pull along the weakest column is an estimate, so it counts as unnoticed up to this factor.
 LEEWAY = 16
+#: How far off its place a weight may lie for a run to have converged, as a share of its size.
+REACH = 0.01
 
 
 def verdict(p: Neuron, auto: bool, w: Vector, b: float, status: Status, iterations: int) -> Status:

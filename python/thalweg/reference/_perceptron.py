@@ -12,7 +12,8 @@ from thalweg._arguments import checks
 from thalweg._base.float_mode import standard_floats
 from thalweg._base.status import Status
 from thalweg.reference._driver import Vector, drive
-from thalweg.reference._learning import Learner, dot, history_of, in_order, sample_weights
+from thalweg.reference._learning import Learner, dot, history_of, sample_weights
+from thalweg.reference._rounding import in_order
 
 
 def perceptron_rule(

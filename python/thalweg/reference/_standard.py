@@ -10,7 +10,7 @@ import numpy as np
 from thalweg._arguments.sparse import SparseRows
 from thalweg.reference._driver import Vector
 from thalweg.reference._learning import dot
-from thalweg.reference._tolerances import INHERITED
+from thalweg.reference._rounding import INHERITED, in_order
 
 
 class Standardiser:
@@ -20,17 +20,15 @@ class Standardiser:
         self.centres: Vector = []
         self.scales: Vector = []
         for column in columns:
-            offsets = squares = 0.0
-            for cell in column:
-                offsets += cell - column[0]
+            offsets = in_order(cell - column[0] for cell in column)
             centre = column[0] + offsets / rows if centred else 0.0
             # Dividing by the largest keeps the squares in range.
             largest = max(abs(cell - centre) for cell in column)
             # A column that is constant but for rounding must not be magnified.
             scale = max(abs(centre), 1.0)
             if largest > max(INHERITED * abs(centre), 1e-300):
-                for share in ((cell - centre) / largest for cell in column):
-                    squares += share * share
+                shares = [(cell - centre) / largest for cell in column]
+                squares = in_order(share * share for share in shares)
                 scale = largest * math.sqrt(squares / rows)
             self.centres.append(centre)
             self.scales.append(scale)

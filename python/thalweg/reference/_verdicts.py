@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 from thalweg._base.status import Status
 from thalweg.reference._arrival import Point, dot, has_arrived, largest, scales_at
 from thalweg.reference._machine import Machine
-from thalweg.reference._tolerances import INHERITED, ROUNDING
+from thalweg.reference._rounding import INHERITED, ROUNDING, in_order
 
 #: Near the edge of stability, rounding can hold states this far apart, relative to their size.
 SLIGHT = 2.0**-26
@@ -125,7 +125,7 @@ def has_blown_up(machine: Machine, state: Point) -> bool:
 
     path, before = [x, *(ahead[:variables] for ahead in islice(orbit(machine, state), 16))], 0.0
     for old, new in pairwise(path):
-        pace = dot((abs(a - b) for a, b in zip(new, old, strict=True)), [1.0] * variables)
+        pace = in_order(abs(a - b) for a, b in zip(new, old, strict=True))
         if math.isfinite(pace) and pace <= before:
             return False
         before = pace if math.isfinite(pace) else 0.0
@@ -149,13 +149,7 @@ def has_blown_up(machine: Machine, state: Point) -> bool:
 
 def norm(values: Sequence[float]) -> float:
     """The Euclidean norm, rescaled where the squares would overflow or underflow."""
-
-    def squares(scale: float) -> float:
-        total = 0.0
-        for value in values:
-            total += (value * scale) * (value * scale)
-        return total
-
-    plain = squares(1.0)
+    plain = dot(values, values)
     scale = 1.0 if 1e-270 <= plain < 1e270 else 2.0**600 if plain < 1 else 2.0**-600
-    return math.sqrt(squares(scale)) / scale
+    scaled = [value * scale for value in values]
+    return math.sqrt(dot(scaled, scaled)) / scale
