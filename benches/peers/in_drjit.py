@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from functools import partial
 from pathlib import Path
 
 import drjit as dr
@@ -9,6 +10,7 @@ import numpy as np
 from drjit.llvm import Float64, UInt32
 from race import THREADS
 
+from peers.iterations import adam_update, henon_update
 from peers.quartic import TOL
 
 dr.set_thread_count(THREADS)
@@ -40,7 +42,7 @@ def until_still(update, state, variables, budget, going=None):
         return live & going(*state) if going else live
 
     def advance(state, _, count):
-        new = update(*state)
+        new = list(update(*state))
         moved = dr.max([dr.abs(a - b) for a, b in zip(new[:variables], state, strict=False)])
         return new, moved, count + 1
 
@@ -67,16 +69,10 @@ def descent(family, budget, going=None):
 
 
 def adam(family, start, budget):
-    def run(step, beta1):
-        def update(x, y, mx, my, vx, vy, power1, power2):
-            (gx, gy), power1, power2 = family[1](x, y), power1 * beta1, power2 * 0.999
-            mx, my = beta1 * mx + (1 - beta1) * gx, beta1 * my + (1 - beta1) * gy
-            vx, vy = 0.999 * vx + 0.001 * gx * gx, 0.999 * vy + 0.001 * gy * gy
-            root = dr.sqrt(1 - power2)
-            rate, epsilon = step * root / (1 - power1), 1e-8 * root
-            x, y = x - rate * mx / (dr.sqrt(vx) + epsilon), y - rate * my / (dr.sqrt(vy) + epsilon)
-            return [x, y, mx, my, vx, vy, power1, power2]
+    """The family is Rosenbrock's, whose slopes the update has in it."""
 
+    def run(step, beta1):
+        update = partial(adam_update, dr.sqrt, step, beta1)
         state, count = until_still(update, map(Float64, (*start, 0, 0, 0, 0, 1, 1)), 2, budget)
         return ended(family, state[:2], count)
 
@@ -89,7 +85,7 @@ def henon(budget, between):
     def run(a, b):
         def advance(x, y, u, v, total, count):
             for _ in range(between):
-                x, y, u, v = 1 - a * x * x + y, b * x, v - 2 * a * x * u, b * u
+                x, y, u, v = henon_update(a, b, x, y, u, v)
             length = dr.sqrt(u * u + v * v)
             return x, y, u / length, v / length, total + dr.log(length), count + between
 
