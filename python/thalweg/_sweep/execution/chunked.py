@@ -21,7 +21,7 @@ from thalweg._recurrence.scheme import Scheme
 from thalweg._sweep import averaging
 from thalweg._sweep.arithmetic import arithmetic_of
 from thalweg._sweep.chunks import Chunks, Slices, cells_in, for_computing
-from thalweg._sweep.compute import Arrays, Report, allocate, compute
+from thalweg._sweep.compute import Arrays, Report, allocate
 from thalweg._sweep.execution.engines import Engine
 from thalweg._sweep.execution.worker import Job
 from thalweg._sweep.plan import Plan
@@ -51,11 +51,11 @@ def compute_in_chunks(
     engine = None if executor is None else _engine_for(executor)
     threads = threads or (1 if engine else info().threads)
     chunks = for_computing(plan, fields, threads, engine.workers() if engine else None, averaged)
+    job = Job(uuid.uuid4().hex, fields, threads, arithmetic_of(plan), averaged)
 
     def results(chunks: Chunks, boxes: Iterable[Slices]) -> "closing[Results]":
         if engine is None:
-            return closing(_here(plan, fields, averaged, threads, boxes, progress))
-        job = Job(uuid.uuid4().hex, fields, threads, arithmetic_of(plan), averaged)
+            return closing(_here(job, plan, boxes, progress))
         return closing(_on_engine(engine, job, plan, chunks, boxes, progress))
 
     if path is None:
@@ -69,7 +69,7 @@ def compute_in_chunks(
 
     from thalweg._sweep.store.folder import Store
 
-    store = Store.begin(path, plan, fields, chunks, arithmetic_of(plan))
+    store = Store.begin(path, plan, fields, chunks, job.arithmetic)
     chunks, done = store.cut, store.survey()
     progress.resume(sum(cells_in(chunks.box(index)) for index in done))
     missing = (chunks.box(index) for index in chunks.indices() if index not in done)
@@ -84,24 +84,14 @@ def compute_in_chunks(
     return store.fields()
 
 
-def _here(
-    plan: Plan,
-    fields: Sequence[str],
-    averaged: tuple[int, ...],
-    threads: int,
-    boxes: Iterable[Slices],
-    report: Report,
-) -> Results:
+def _here(job: Job, plan: Plan, boxes: Iterable[Slices], report: Report) -> Results:
     done = 0
 
     def report_within(cells: int) -> None:
         report(done + cells)
 
     for box in boxes:
-        if averaged:
-            yield box, averaging.average(plan.select(box), fields, averaged, threads, report_within)
-        else:
-            yield box, compute(plan.select(box), fields, threads, report_within)
+        yield box, job.compute(plan.select(box), report_within)
         done += cells_in(box)
         report(done)
 

@@ -8,7 +8,7 @@ from thalweg._base.float_mode import standard_floats
 from thalweg._sweep.arithmetic import arithmetic_of
 from thalweg._sweep.averaging import average
 from thalweg._sweep.chunks import Slices
-from thalweg._sweep.compute import Arrays, compute
+from thalweg._sweep.compute import Arrays, Report, compute
 from thalweg._sweep.plan import Plan
 
 #: A plain executor cannot tell its workers that a sweep is over, so they keep the last few plans.
@@ -24,7 +24,13 @@ class Job(NamedTuple):
     fields: Sequence[str]
     threads: int
     arithmetic: dict[str, Any]
-    averaged: tuple[int, ...] = ()
+    averaged: tuple[int, ...]
+
+    def compute(self, plan: Plan, report: Report) -> Arrays:
+        """The fields of one chunk's cells, or their summary."""
+        if self.averaged:
+            return average(plan, self.fields, self.averaged, self.threads, report)
+        return compute(plan, self.fields, self.threads, report)
 
 
 class Stopped(Exception):
@@ -53,10 +59,7 @@ def run(job: Job, plan: Plan | None, box: Slices | None) -> Arrays | None:
         if job.name in _stopped:
             raise Stopped
 
-    part = plan if box is None else plan.select(box)
-    if job.averaged:
-        return average(part, job.fields, job.averaged, job.threads, watch)
-    return compute(part, job.fields, job.threads, watch)
+    return job.compute(plan if box is None else plan.select(box), watch)
 
 
 def run_pickled(*pieces: bytes) -> Arrays | None:
