@@ -13,8 +13,6 @@ PATIENCE = 2.0
 class Progress:
     """Is called with the number of cells done, and shows it if and when `wanted` says so."""
 
-    __slots__ = ("_bar", "_began", "_resumed", "_total", "_wait", "_wanted")
-
     def __init__(self, wanted: Any, total: int) -> None:
         if not (isinstance(wanted, bool) or (isinstance(wanted, str) and wanted == "auto")):
             raise ValueError(f'progress must be "auto", True or False, not {wanted!r:.60}')

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thalweg._arguments import checks
+from thalweg._base.cached import cached_property
 from thalweg._base.float_mode import standard_floats
 from thalweg._base.status import Status
 from thalweg._results.basins import Basins
@@ -48,9 +49,7 @@ class Sweep:
     2
     """
 
-    __slots__ = ("_arrays", "_basins", "_fields", "_plan")
     _arrays: dict[str, Any]
-    _basins: Basins | None
     _fields: tuple[str, ...]
     _plan: Plan
 
@@ -58,10 +57,7 @@ class Sweep:
         for array in arrays.values():
             if isinstance(array, np.ndarray):
                 checks.frozen(array)
-        object.__setattr__(self, "_plan", plan)
-        object.__setattr__(self, "_arrays", dict(arrays))
-        object.__setattr__(self, "_fields", tuple(arrays))
-        object.__setattr__(self, "_basins", None)
+        vars(self).update(_plan=plan, _arrays=dict(arrays), _fields=tuple(arrays))
 
     @property
     def algorithm(self) -> str:
@@ -211,10 +207,11 @@ class Sweep:
               1  25.00%  minimum    -1     -1        53.0
              -1  25.00%  none
         """
-        found = self._basins
-        if found is None:
-            object.__setattr__(self, "_basins", found := attractors.find(self._plan, self._arrays))
-        return found
+        return self._basins
+
+    @cached_property
+    def _basins(self) -> Basins:
+        return attractors.find(self._plan, self._arrays)
 
     @standard_floats
     def best(self, axis: str) -> Any:
