@@ -52,8 +52,7 @@ def descent(
     >>> [text.get_text() for text in tw.plot.descent(runs).get_legend().get_texts()]
     ['step 0.5: converged after 2 iterations', 'step 1: cycle of period 2', 'start', 'end']
     """
-    pairs = _runs.labelled(runs, *_paths.KINDS)
-    listed = [run for run, _ in pairs]
+    listed, entries = _runs.labelled(runs, *_paths.KINDS)
     is_flat = not surface and getattr(ax, "name", None) != "3d"
     levels = read_levels(levels, is_flat and len(listed[0].variables) == 2 and has_ground(listed))
     if len(listed[0].variables) > 2 and all(isinstance(run, tw.DescentRun) for run in listed):
@@ -64,7 +63,7 @@ def descent(
         return orbit(runs, ax=ax, bounds=bounds, numbered=numbered)
     ax, box = stage(listed, ax, bounds, surface, levels)
     paths = [coordinates(ax, run, box) for run in listed]
-    _paths.draw(ax, pairs, paths)
+    _paths.draw(ax, listed, entries, paths)
     if numbered:
         _paths.number(ax, listed, paths)
     for path, colour in zip(paths, _style.series(len(paths)), strict=True):
@@ -73,7 +72,7 @@ def descent(
         ):
             floor = ax.get_xaxis_transform()
             ax.plot(lost[0], 0.03, "x", color=colour, transform=floor, label="f is undefined")
-    _style.legend(ax, beside=len(box) == 2 or len(pairs) > 2)
+    _style.legend(ax, beside=len(box) == 2 or len(listed) > 2)
     return ax
 
 

@@ -48,10 +48,10 @@ def learning_curve(runs: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
     >>> tw.plot.learning_curve(tw.neuron(x, y, history=True), x, y).get_ylabel()
     'loss'
     """
-    pairs = _runs.labelled(runs, tw.NeuronRun, tw.PerceptronRun)
-    first = pairs[0][0]
+    listed, entries = _runs.labelled(runs, tw.NeuronRun, tw.PerceptronRun)
+    first = listed[0]
     curves, framed = [], []
-    for run, name in pairs:
+    for run, name in zip(listed, entries, strict=True):
         rows = _data.features(_runs.checked(run, type(first)), X, y)
         counts, errors = _errors(run, rows, y)
         end = _before_blowing_up(run, errors, 100 * errors[:1].sum())
@@ -60,7 +60,7 @@ def learning_curve(runs: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
     ax = _style.axes(ax)
     if isinstance(first, tw.PerceptronRun):
         framed.append(np.zeros(1))
-    elif all(run.activation is None for run, _ in pairs):
+    elif all(run.activation is None for run in listed):
         targets = _data.quantities(y, rows)
         if best := least_squares(rows, targets):
             with np.errstate(over="ignore"):
@@ -72,7 +72,7 @@ def learning_curve(runs: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = N
     neurons = isinstance(first, tw.NeuronRun)
     draw_progress(ax, curves, np.concatenate(framed), decades=1.5 if neurons else np.inf)
     _text.label(ax, "iteration", "loss" if neurons else "share of rows misclassified")
-    _style.legend(ax, beside=len(pairs) > 2)
+    _style.legend(ax, beside=len(listed) > 2)
     return ax
 
 

@@ -37,16 +37,16 @@ def orbit(runs: Any, *, ax: Axes | None = None, bounds: Any = None, numbered: bo
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('x', 'next x')
     """
-    pairs = _runs.labelled(runs, *_paths.KINDS)
-    listed = [run for run, _ in pairs]
+    listed, entries = _runs.labelled(runs, *_paths.KINDS)
     if not has_plane(listed):
         return convergence(runs, "x", ax=ax)
     ax = stage(listed, ax, bounds)
     paths = [coordinates(ax, run) for run in listed]
     if len(listed[0].variables) == 2:
-        _paths.draw(ax, pairs, paths)
+        _paths.draw(ax, listed, entries, paths)
     else:
-        for (run, name), path, colour in zip(pairs, paths, _style.series(len(pairs)), strict=True):
+        colours = _style.series(len(listed))
+        for run, name, path, colour in zip(listed, entries, paths, colours, strict=True):
             web = threads(run, path[: _paths.JOINED])
             ax.plot(*web.T, color=colour, linewidth=0.9, zorder=3, label=name)
             shown = path[_runs.spread(len(path), _style.CROWD // 10)]

@@ -75,9 +75,9 @@ def within_reach(ax: Any, run: Any, path: Floats) -> Floats:
         return np.where(far > 1e4, middle + (path - middle) * (1e4 / far), path)
 
 
-def draw(ax: Axes, pairs: list[tuple[Any, str]], paths: list[Floats]) -> None:
+def draw(ax: Axes, runs: list[Any], entries: list[str], paths: list[Floats]) -> None:
     """Each run's iterates at the points of its path."""
-    for (_, name), path, colour in zip(pairs, paths, _style.series(len(pairs)), strict=True):
+    for name, path, colour in zip(entries, paths, _style.series(len(runs)), strict=True):
         look: dict[str, Any] = {"color": colour, "zorder": 3}
         rest = path[JOINED:]
         if len(rest) and _is_smooth(ax, path):
@@ -91,7 +91,7 @@ def draw(ax: Axes, pairs: list[tuple[Any, str]], paths: list[Floats]) -> None:
             shown = rest[_runs.spread(len(rest), _style.CROWD // 2)]
             ax.plot(*shown.T, "o", markersize=3.5, **look)
         ax.plot(*path[:JOINED].T, "o-", markersize=3.5, linewidth=0.9, label=name, **look)
-    mark_ends(ax, [run for run, _ in pairs], paths)
+    mark_ends(ax, runs, paths)
 
 
 def mark_ends(ax: Axes, runs: list[Any], paths: list[Floats]) -> None:

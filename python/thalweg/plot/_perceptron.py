@@ -58,17 +58,18 @@ def perceptron(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['both = no', 'both = yes', 'separator']
     """
-    pairs = _runs.labelled(run, tw.PerceptronRun, recorded=False)
-    first, is_alone = pairs[0][0], isinstance(run, tw.PerceptronRun)
+    listed, entries = _runs.labelled(run, tw.PerceptronRun, recorded=False)
+    first, is_alone = listed[0], isinstance(run, tw.PerceptronRun)
     earlier = _runs.earlier(first, at, most=2)
     if not is_alone and (earlier or len(first.weights) > 2):
         raise ValueError("several runs share a picture only without at, on one or two features")
-    for each, _ in pairs:
+    for each in listed:
         _data.labels(y, _data.features(each, X, y), each)
     scene = Scene(first, X, y, ax, names)
     ax = scene.ax
     if not is_alone:
         # The scene knows only the first run's threshold.
+        pairs = zip(listed, entries, strict=True)
         lines = [(name, r.weights, r.bias - r.threshold + first.threshold) for r, name in pairs]
         scene.separator.remove()
         _draw_others(scene, lines, _style.series(len(lines)))

@@ -36,17 +36,16 @@ def convergence(runs: Any, field: str | None = None, *, ax: Axes | None = None) 
     >>> tw.plot.convergence(run, "gradient_norm").get_yscale()
     'log'
     """
-    pairs = _runs.labelled(runs, *_paths.KINDS)
-    listed = [run for run, _ in pairs]
+    listed, entries = _runs.labelled(runs, *_paths.KINDS)
     descents = all(isinstance(run, tw.DescentRun) for run in listed)
     fields = ("value", "gradient_norm") * descents + ("move", "x")
     field = checks.choice("field", fields[0] if field is None else field, fields)
     ax = _style.axes(ax)
     curves, framed = [], []
-    for (run, name), count in zip(pairs, _paths.framed(listed), strict=True):
+    for run, name, count in zip(listed, entries, _paths.framed(listed), strict=True):
         heights, names = _heights(run, field), [name]
         if (size := heights.shape[1]) > 1:
-            whose = f", {name}" * (len(pairs) > 1)
+            whose = f", {name}" * (len(listed) > 1)
             names = [f"{v}{whose}" * (bool(name) and size <= _NAMED) for v in run.variables]
         end = _paths.before_flight(run) + 1
         counts = run.history.iteration[:end]
@@ -55,10 +54,10 @@ def convergence(runs: Any, field: str | None = None, *, ax: Axes | None = None) 
     draw_progress(ax, curves, np.concatenate(framed), np.inf if field == "x" else 2.5)
     height = field.replace("_", " ")
     if field == "x":
-        height = listed[0].variables[0] if len(curves) == len(pairs) else "coordinate"
+        height = listed[0].variables[0] if len(curves) == len(listed) else "coordinate"
     elif field == "move" and any(map(_runs.is_thinned, listed)):
         height = "move between recorded iterates"
-    is_split = len(pairs) == 1 < len(curves)
+    is_split = len(listed) == 1 < len(curves)
     _text.label(ax, "iteration", height, _text.ending(run) if is_split else _runs.title(listed))
     _style.legend(ax, beside=len(curves) > 2 or field == "x")
     return ax
@@ -86,7 +85,7 @@ def outline(heights: Floats) -> checks.Integers:
 
 
 def draw_progress(
-    ax: Axes, curves: list[tuple[Any, Floats, str]], framed: Floats, decades: float = 2.5
+    ax: Axes, curves: list[tuple[Any, Floats, str]], framed: Floats, decades: float
 ) -> None:
     """Lines against the iteration, on a scale that holds the `framed` heights.
 

@@ -32,8 +32,8 @@ def history(run: Any) -> tw.History:
     return run.history  # type: ignore[no-any-return]
 
 
-def labelled(runs: Any, *kinds: type, recorded: bool = True) -> list[tuple[Any, str]]:
-    """One run, a list or a mapping from names, as pairs of a run and its entry in the legend."""
+def labelled(runs: Any, *kinds: type, recorded: bool = True) -> tuple[list[Any], list[str]]:
+    """One run, a list or a mapping from names, as a list of runs and their legend's entries."""
     given = runs.values() if isinstance(runs, Mapping) else runs
     if not isinstance(runs, Mapping | list | tuple):
         given = [runs]
@@ -44,10 +44,7 @@ def labelled(runs: Any, *kinds: type, recorded: bool = True) -> list[tuple[Any, 
         history(run)
     names = list(runs) if isinstance(runs, Mapping) else _differences(listed)
     named = spread(len(listed), _NAMED).tolist()
-    return [
-        (run, _entry(run, name) * (index in named))
-        for index, (run, name) in enumerate(zip(listed, names, strict=True))
-    ]
+    return listed, [_entry(run, names[at]) * (at in named) for at, run in enumerate(listed)]
 
 
 def _entry(run: Any, name: Any) -> str:

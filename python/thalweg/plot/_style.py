@@ -98,7 +98,7 @@ def bulk(values: Floats, percent: float = 2) -> Floats:
     return np.extract(abs(array - (low + high) / 2) <= high - low, array)
 
 
-def spans_decades(values: Floats, decades: float = 2.5) -> bool:
+def spans_decades(values: Floats, decades: float) -> bool:
     """Whether a logarithmic scale suits these values."""
     positive = values[values > 0]
     if not positive.size or (values < 0).any():
