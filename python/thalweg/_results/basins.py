@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from thalweg._arguments import checks
 from thalweg._arguments.checks import Floats, Integers
-from thalweg._base.extras import require
 from thalweg._base.float_mode import standard_floats
 from thalweg._base.status import Kind
+from thalweg._results.history import History
 from thalweg._results.result import counted
 
 #: A printed table lists this many attractors.
@@ -116,13 +116,8 @@ class Basins:
              x  share  period  value  kind  iterations
         0  0.0    1.0       0    0.0     0         2.0
         """
-        pandas = require("pandas", "pandas")
-        columns = {"x": self.x}
-        if self.x.ndim > 1:
-            columns = {f"x_{index}": column for index, column in enumerate(self.x.T)}
-        for name in ("share", "period", "value", "kind", "iterations"):
-            columns[name] = getattr(self, name)
-        return pandas.DataFrame(columns)
+        names = ("x", "share", "period", "value", "kind", "iterations")
+        return History({name: getattr(self, name) for name in names}).to_pandas()
 
     def __repr__(self) -> str:
         rows = [("label", "share", "attractor", "x", "value", "iterations")]
