@@ -27,11 +27,11 @@ def fingerprint(f: Any) -> Hashable | None:
     """All that decides what `f` does, but for its defaults. None if anything else might."""
     if type(f) is not FunctionType or f.__closure__:
         return None
-    found, known = [], f.__globals__
+    found, known, built_in = [], f.__globals__, f.__builtins__  # type: ignore[attr-defined]
     for name in names_in(f.__code__):
         value = known.get(name)
         if value is not np and value is not math:
-            if name not in _PURE or f.__builtins__.get(name) is not _BUILT_IN[name]:
+            if name not in _PURE or built_in.get(name) is not _BUILT_IN[name]:
                 return None
             for names, first in _BOUND[name]:
                 if names.get(name) is not first:

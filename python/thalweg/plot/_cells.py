@@ -27,4 +27,5 @@ def subject(grid: Any) -> str:
         formula = _text.formula(run.function, {})
         return f"{noun} on {formula}" if formula else noun
     parts = zip(run.variables, _runs.update(run) if len(run.variables) <= 2 else (), strict=False)
-    return _text.formula(", ".join(f"{name} → {f}" for name, f in parts), {}) or noun
+    arrows = (f"{name} → {_text.written(f)}" for name, f in parts)
+    return _text.formula(", ".join(arrows), {}) or noun
