@@ -27,7 +27,7 @@ def fingerprint(f: Any) -> Hashable | None:
     """All that decides what `f` does, but for its defaults. None if anything else might."""
     if type(f) is not FunctionType or f.__closure__:
         return None
-    found, known, built_in = [], f.__globals__, f.__builtins__  # type: ignore[attr-defined]
+    found, known, built_in = [], f.__globals__, f.__builtins__  # type: ignore[attr-defined, unused-ignore]
     for name in names_in(f.__code__):
         value = known.get(name)
         if value is not np and value is not math:
