@@ -18,12 +18,15 @@ _Given = float | _Floats
 _Counts = int | NDArray[np.int64]
 
 __all__ = [
+    "Cells",
     "InStandardFloats",
     "Program",
     "Recurrence",
     "StandardFloats",
     "__version__",
     "backends",
+    "group_counts",
+    "group_moments",
     "learn",
     "least_squares",
     "least_squares_digest",
