@@ -189,16 +189,19 @@ impl<'a> Runs<'a> {
         !self.ladder.is_empty()
     }
 
+    /// A run's count at its stop, and whether it has one within its next budget.
+    #[inline(always)]
+    fn stop_within_budget(&self, lane: usize, stop: Stop) -> (u64, bool) {
+        let count = self.count(lane).wrapping_add_signed(stop.offset);
+        (count, (count <= self.budgets[lane]) & (self.stopped >> lane & 1 == 1))
+    }
+
     /// The iterations and status of a run's next snapshot, which it has reached or stopped short of.
     #[inline(always)]
     pub(super) fn ending(&self, lane: usize, stop: Stop) -> (u64, i8) {
-        let (count, budget) =
-            (self.count(lane).wrapping_add_signed(stop.offset), self.budgets[lane]);
-        select_unpredictable(
-            (count <= budget) & (self.stopped >> lane & 1 == 1),
-            (count, stop.status),
-            (budget, Status::Exhausted as i8),
-        )
+        let (count, within) = self.stop_within_budget(lane, stop);
+        let spent = (self.budgets[lane], Status::Exhausted as i8);
+        select_unpredictable(within, (count, stop.status), spent)
     }
 
     /// The period of a run whose cycle was known by its next snapshot.
@@ -211,8 +214,7 @@ impl<'a> Runs<'a> {
     /// Those of these runs that stopped within their next budget, which is then their last.
     #[inline(always)]
     pub(super) fn finals(&self, lanes: u64, stop: impl Fn(usize) -> Stop) -> u64 {
-        let count = |lane| self.count(lane).wrapping_add_signed(stop(lane).offset);
-        let bit = |lane| u64::from(count(lane) <= self.budgets[lane]) << lane;
+        let bit = |lane| u64::from(self.stop_within_budget(lane, stop(lane)).1) << lane;
         lanes_in(lanes & self.stopped).fold(0, |finals, lane| finals | bit(lane))
     }
 
