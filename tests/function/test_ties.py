@@ -11,6 +11,8 @@ from support import assert_same_bits
 from thalweg._function import objective
 from thalweg._graph import derivative
 from thalweg._graph.evaluator import Evaluator
+from thalweg._graph.loops import has_sums
+from thalweg._graph.ties import slanted
 
 SOFTPLUS = [
     "max(0, x) + log1p(exp(-abs(x)))",
@@ -225,6 +227,37 @@ def test_the_rules_for_ties_are_skipped_only_where_they_change_nothing(monkeypat
         expected = Evaluator(graph)(list(points), 400, python=False)
         finite = np.isfinite(expected).all(axis=1)
         assert np.allclose(f.gradient(*points)[finite], expected[finite, 1:], 1e-12, 1e-12), text
+
+
+@pytest.mark.parametrize("outer", [lambda loss: loss, np.log], ids=["plain", "log"])
+@pytest.mark.parametrize(
+    "relu", [lambda z: np.maximum(z, 0), lambda z: (z + abs(z)) / 2, lambda z: z * (z > 0)]
+)
+def test_a_network_at_its_ties_has_the_mean_gradient_of_two_sides(relu, outer):
+    rng = np.random.default_rng(4)
+    X, y = rng.integers(-1, 2, (200, 3)) * 1.0, rng.normal(size=200)
+
+    def layers(w):
+        return w[:12].reshape(3, 4), w[12:28].reshape(4, 4), w[28:]
+
+    def loss(w):
+        A, B, c = layers(w)
+        return np.mean((relu(relu(X @ A) @ B) @ c - y) ** 2)
+
+    def by_hand(w):
+        A, B, c = layers(w)
+        second = np.maximum((first := np.maximum(X @ A, 0)) @ B, 0)
+        errors = 2 * (second @ c - y) / len(y) / (loss(w) if outer is np.log else 1)
+        back = np.outer(errors, c) * (second > 0)
+        parts = X.T @ (back @ B.T * (first > 0)), first.T @ back, errors @ second
+        return np.concatenate(parts, axis=None)
+
+    f, nudge = tw.Function(lambda w: outer(loss(w)), 32), 1e-9 * np.array([*slanted(32).values()])
+    assert has_sums(f._graph.nodes)
+    for w in rng.integers(-1, 2, (5, 32)) * 1.0:
+        ahead, behind = by_hand(w + nudge), by_hand(w - nudge)
+        assert not np.allclose(ahead, behind, 0, 1e-3)
+        assert np.allclose(f.gradient(w), (ahead + behind) / 2, 0, 1e-6)
 
 
 @pytest.mark.parametrize("size", [1, 2, 13])

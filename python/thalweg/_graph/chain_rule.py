@@ -12,6 +12,7 @@ row the adjoint of the sum.
 import math
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from thalweg._base.cached import cached_property
@@ -46,7 +47,8 @@ EDGES = {
 }
 
 
-class Term(NamedTuple):
+@dataclass(slots=True)  # Frozen, or as a named tuple, it would take far longer to make.
+class Term:
     """`factor * node` where `guard` holds, and 0 elsewhere. `None` is 1, or always."""
 
     factor: float = 1.0
@@ -67,9 +69,9 @@ class ChainRule:
         """Without the rules for `edges`, those for `zeros` in the data still apply."""
         self.builder = builder
         self.apply = builder.apply
-        #: Nodes that have the value of an earlier one, and differ only in their slope at a tie.
-        self.same: dict[int, int] = {}
-        self._ranges = Ranges(builder, self.same) if edges else None
+        #: For each kink whose tie is settled, the condition for taking its first operand as it is.
+        self.choices: dict[int, int] = {}
+        self._ranges = Ranges(builder) if edges else None
         self._zeros = zeros and not edges
         #: For some nodes, the condition under which an edge makes their adjoint infinite or NaN.
         self._steep: dict[int, int] = {}
@@ -100,7 +102,7 @@ class ChainRule:
             if operand in moves:
                 self._mark_steep(operand, steep)
                 if slope.node is not None:
-                    level = self.apply("eq", slope.node, self.builder.const(0.0))
+                    level = self.apply("eq", slope.node, self.zero)
                     term = self._unless(self.apply("and", steep, level), term)
                 yield operand, term
 
@@ -112,6 +114,13 @@ class ChainRule:
         op = (node := self.builder.nodes[y])[0]
         if op in ("add", "sub"):
             return (node[2], g if op == "add" else self.scaled(g, -1.0)), (node[1], g)
+        if op == "mul":
+            products = []
+            for operand, other in ((node[2], node[1]), (node[1], node[2])):
+                if operand in moves:
+                    own = self._where_not_zero(other, g, moves)
+                    products.append((operand, self.times(own, other)))
+            return products
         terms = self._pull_back(y, g, moves)
         if op in EDGES and (edge := self.edge(y)):
             reached, turns = edge
@@ -149,7 +158,7 @@ class ChainRule:
 
     def _unless(self, condition: int, g: Term) -> Term:
         node = self.builder.const(1.0) if g.node is None else g.node
-        return g._replace(node=self.apply("where", condition, self.builder.const(0.0), node))
+        return Term(g.factor, self.apply("where", condition, self.zero, node), g.guard)
 
     def _pull_back(self, y: int, g: Term, moves: set[int]) -> Terms:
         node = self.builder.nodes[y]
@@ -159,11 +168,7 @@ class ChainRule:
         elif op == "sum":
             slope = self.apply("sum", self.builder.const(1.0), b)
             self._sums[slope] = rows = int(self.builder.values[b])
-            yield a, g._replace(node=slope) if g.node is None else self.summed(g, rows)
-        elif op == "mul":
-            for operand, other in ((b, a), (a, b)):
-                if operand in moves:
-                    yield operand, self.times(self._where_not_zero(other, g, moves), other)
+            yield a, Term(g.factor, slope, g.guard) if g.node is None else self.summed(g, rows)
         elif op == "div":
             yield from self._quotient(y, a, b, self._where_not_zero(a, g, moves), a in moves)
         elif op == "pow" and b in self.builder.values:
@@ -171,6 +176,9 @@ class ChainRule:
         elif op == "where":
             yield b, self._branch(g, a, False)
             yield node[2], self._branch(g, a, True)
+        elif (choice := self.choices.get(y)) is not None:
+            yield b, self._branch(self.scaled(g, -1.0) if op == "abs" else g, choice, False)
+            yield a, self._branch(g, choice, True)
         elif op in ("min", "max"):
             low, high = (a, b) if op == "min" else (b, a)
             half, whole = self.builder.const(0.5), self.builder.const(1.0)
@@ -194,8 +202,12 @@ class ChainRule:
     def _where_not_zero(self, factor: int, g: Term, moves: set[int]) -> Term:
         """As a constant 0 does, a 0 in the data wins over the infinite slope at an edge."""
         if self._zeros and factor not in moves and self.builder.rows(factor) and self._has_edges:
-            return self._branch(g, self.apply("ne", factor, self.builder.const(0.0)), True)
+            return self._branch(g, self.apply("ne", factor, self.zero), True)
         return g
+
+    @cached_property
+    def zero(self) -> int:
+        return self.builder.const(0.0)
 
     @cached_property
     def _has_edges(self) -> bool:
@@ -265,7 +277,7 @@ class ChainRule:
         if g.guard is not None:
             guard = self.apply("and", g.guard, guard)
         self._branches[guard] = g.guard, condition, side
-        return g._replace(guard=guard)
+        return Term(g.factor, g.node, guard)
 
     def scaled(self, g: Term, factor: float) -> Term:
         if g.node is None or abs(g.factor) == 1 or not factor or is_moderate(g.factor * factor):
@@ -277,7 +289,7 @@ class ChainRule:
         if node in values:
             return self.scaled(g, values[node])
         if g.node in self._sums:
-            return self.summed(g._replace(node=node), self._sums[g.node])
+            return self.summed(Term(g.factor, node, g.guard), self._sums[g.node])
         parts = self.builder.nodes[node]
         if parts[0] == "neg":
             g, node = self.scaled(g, -1.0), parts[1]
@@ -285,12 +297,13 @@ class ChainRule:
             g, node = self.scaled(g, values[parts[1]]), parts[2]
         if not is_moderate(g.factor):
             g = Term(1.0, self.value(g), g.guard)
-        return Term(g.factor, node if g.node is None else self.apply("mul", g.node, node), g.guard)
+        product = node if g.node is None else self.builder.add(("mul", g.node, node))
+        return Term(g.factor, product, g.guard)
 
     def summed(self, g: Term, rows: int) -> Term:
         """The sum of `g` over so many rows."""
         if g.guard is not None and self.builder.rows(g.guard):
-            g = Term(g.factor, self.guarded(g._replace(factor=1.0)))
+            g = Term(g.factor, self.guarded(Term(1.0, g.node, g.guard)))
         if g.node is None or not g.factor:
             return self.scaled(g, float(rows))
         return Term(g.factor, self.builder.sum(g.node, rows), g.guard)
@@ -299,11 +312,11 @@ class ChainRule:
         if is_moderate(self.builder.values.get(node, 0.0)):
             return self.scaled(g, 1 / self.builder.values[node])
         if g.node == node:
-            return g._replace(node=None)
+            return Term(g.factor, None, g.guard)
         if g.node is None or not is_moderate(g.factor):
-            size = self.value(g._replace(factor=abs(g.factor)))
+            size = self._multiple(abs(g.factor), g.node)
             return Term(-1.0 if g.factor < 0 else 1.0, self.apply("div", size, node), g.guard)
-        return g._replace(node=self.apply("div", g.node, node))
+        return Term(g.factor, self.apply("div", g.node, node), g.guard)
 
     def value(self, g: Term) -> int:
         """The node for `g`, leaving its guard aside."""
@@ -318,29 +331,29 @@ class ChainRule:
 
     def guarded(self, g: Term) -> int:
         if g.guard is None or not g.factor:
-            return self.value(g)
-        condition, yes, no = g.guard, self.value(g), self.builder.const(0.0)
+            return self._multiple(g.factor, g.node)
+        condition, yes, no = g.guard, self._multiple(g.factor, g.node), self.zero
         if self.builder.nodes[condition][0] == "not":
             condition, yes, no = self.builder.nodes[condition][1], no, yes
-        return self.apply("where", condition, yes, no)
+        return self.builder.add(("where", condition, yes, no))
 
     def total(self, terms: list[Term]) -> Term:
         """The sum of `terms`, which arrived last first."""
         if self._sums:  # The slope of a sum that nothing has multiplied is just a number.
             terms = [
-                self.summed(g._replace(node=None), self._sums[g.node])
+                self.summed(Term(g.factor, None, g.guard), self._sums[g.node])
                 if g.node in self._sums
                 else g
                 for g in terms
             ]
         if len(terms) == 1:
             return terms[0]
-        if all(term.guard is None for term in terms):
-            return self._sum([term for term in reversed(terms) if term.factor])
         groups: dict[int | None, list[Term]] = {}
         for term in reversed(terms):
             if term.factor:
                 groups.setdefault(term.guard, []).append(term)
+        if len(groups) == 1:
+            return self._sum(*groups.values())
         # Where both sides of a branch are present, they join under the guard above them.
         sides: dict[tuple[int | None, int, bool], int | None] = {}
         queue = list(groups)
@@ -363,13 +376,16 @@ class ChainRule:
                 assert guard is not None
                 either = guard if either is None else self.apply("or", either, guard)
         parts = [g if g.guard is None else Term(1.0, self.guarded(g)) for g in sums]
-        return self._sum(parts)._replace(guard=either)
+        whole = self._sum(parts)
+        return Term(whole.factor, whole.node, either)
 
     def _sum(self, terms: list[Term]) -> Term:
         """The sum of terms under one guard."""
+        if len(terms) == 1:
+            return terms[0]
         factors: dict[int | None, float] = {}
-        for factor, node, _ in terms:
-            factors[node] = factors.get(node, 0.0) + factor
+        for g in terms:
+            factors[g.node] = factors.get(g.node, 0.0) + g.factor
         parts = {node: factor for node, factor in factors.items() if factor}
         if not parts:
             return Term(0.0)

@@ -1,13 +1,15 @@
 """Reverse-mode derivatives, written into the graph that they are taken of."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import filterfalse
 from operator import itemgetter
 
 from thalweg._graph.chain_rule import EDGES, ChainRule, Term
-from thalweg._graph.graph import Builder, Graph, finished, merged
+from thalweg._graph.graph import Builder, Graph, dependents
 from thalweg._graph.lowering import rarely
 from thalweg._graph.seams import on_a_seam
-from thalweg._graph.ties import JUMPS, KINKS, Sides, entangled, slanted
+from thalweg._graph.ties import TIES, Sides, entangled, slanted
 
 #: Up to so many sums are differentiated one by one. More are likely to share most of their terms.
 _FEW_SUMS = 4
@@ -25,22 +27,21 @@ def with_gradient(graph: Graph, order: Sequence[int], moving: int) -> Graph:
         builder = Builder(graph.inputs)
         (value,) = builder.inline(graph, order)
     careful, plain = ChainRule(builder), ChainRule(builder, edges=False, zeros=False)
-    moves = _moves(builder, moving) if _has(graph, KINKS | JUMPS | EDGES.keys()) else set()
-    seeds = plain_seeds = [(value, Term())]
-    if ties := entangled(builder, moves):
-        sides, unmoved = Sides(careful, slanted(moving), ties), Sides(plain, {}, ties)
-        seeds = [(sides.copy(value, side), Term(0.5)) for side in (1.0, -1.0)]
-        plain_seeds = [(unmoved.copy(value, 1.0), Term())]
-    slopes = partials(careful, seeds, moving)
+    ties = entangled(builder, _moves(builder, moving, value)) if _has(graph, TIES) else set()
+    if ties:
+        slopes = _mean_partials(careful, Sides(careful, value, slanted(moving), ties), moving)
+    else:
+        slopes = partials(careful, [(value, Term())], moving)
     if ties or careful.is_steep:
-        seams = on_a_seam(careful, value, moves, ties, moving)
+        seams = on_a_seam(careful, value, _moves(builder, moving, value), ties, moving)
+        unmoved = Sides(plain, value, {}, ties).settle(1.0)
         slopes = [
             usual if seam is None or usual == rare else rarely(builder, seam, rare, usual)
             for seam, rare, usual in zip(
-                seams, slopes, partials(plain, plain_seeds, moving), strict=True
+                seams, slopes, partials(plain, [(unmoved, Term())], moving), strict=True
             )
         ]
-    return merged(builder, graph.inputs, [value, *slopes], careful.same | plain.same)
+    return Graph(graph.inputs, tuple(builder.nodes), (value, *slopes))
 
 
 def right_partial(chain: ChainRule, function: Graph, variable: int) -> Graph:
@@ -49,10 +50,9 @@ def right_partial(chain: ChainRule, function: Graph, variable: int) -> Graph:
     One side is enough for a smooth function, and is far shorter to write than the mean of two.
     """
     builder, size, (value,) = chain.builder, function.inputs, function.outputs
-    if ties := entangled(builder, _moves(builder, size)):
-        value = Sides(chain, {variable: 1.0}, ties).copy(value, 1.0)
-    slope = partials(chain, [(value, Term())], size)[variable]
-    return finished(merged(builder, size, [slope], chain.same))
+    ties = entangled(builder, _moves(builder, size, value))
+    value = Sides(chain, value, {variable: 1.0}, ties).settle(1.0)
+    return builder.finish(range(size), [partials(chain, [(value, Term())], size)[variable]])
 
 
 def gradient_of_a_piece(function: Graph, gradient: Graph) -> Graph:
@@ -61,32 +61,44 @@ def gradient_of_a_piece(function: Graph, gradient: Graph) -> Graph:
     It is that of one piece at a tie. It has no special value at an edge, since the slope of such
     a value is 0, where NaN is the honest answer.
     """
-    if not _has(function, KINKS | JUMPS | EDGES.keys()):
+    if not _has(function, TIES.union(EDGES)):
         return gradient
-    builder, moving = Builder.resuming(function), len(gradient.outputs)
+    builder, moving, (value,) = Builder.resuming(function), len(gradient.outputs), function.outputs
     chain = ChainRule(builder, edges=False)
-    ties = {node for node in _moves(builder, moving) if builder.nodes[node][0] in KINKS | JUMPS}
-    value = Sides(chain, slanted(moving), ties).copy(function.outputs[0], 1.0)
+    ties = {node for node in _moves(builder, moving, value) if builder.nodes[node][0] in TIES}
+    value = Sides(chain, value, slanted(moving), ties).settle(1.0, spelled_out=True)
     return builder.finish(range(function.inputs), partials(chain, [(value, Term())], moving))
 
 
 def partials(chain: ChainRule, seeds: Sequence[tuple[int, Term]], moving: int) -> list[int]:
     """The partials along the first `moving` inputs of the seeds' sum, each weighted by its term."""
-    moves, nodes = _moves(chain.builder, moving), chain.builder.nodes
-    sums = [nodes[position][0] for position in moves].count("sum")
-    adjoints = _Adjoints(chain, moves, sums)
+    moves = _moves(chain.builder, moving, max([at for at, _ in seeds], default=0))
+    order, nodes = sorted(moves)[moving:][::-1], chain.builder.nodes
+    adjoints = _Adjoints(chain, moves, [nodes[at][0] for at in order].count("sum") <= _FEW_SUMS)
     for position, term in seeds:
-        adjoints.terms.setdefault(position, []).append(term)
-    adjoints.spread([position for position in sorted(moves, reverse=True) if position >= moving])
+        adjoints.terms[position].append(term)
+    adjoints.spread(order)
+    return [chain.guarded(adjoints.take(position)) for position in range(moving)]
+
+
+def _mean_partials(chain: ChainRule, sides: Sides, moving: int) -> list[int]:
+    """The mean of the partials on two sides, which go their own ways only as far as the ties."""
+    settled = [(sides.settle(side), chain.choices) for side in (1.0, -1.0)]
+    moves = _moves(chain.builder, moving, max(value for value, _ in settled))
+    order, adjoints = sorted(moves)[moving:][::-1], _Adjoints(chain, moves)
+    for value, chain.choices in settled:
+        adjoints.terms[value].append(Term(0.5))
+        adjoints.spread(list(filterfalse(sides.is_shared, order)))
+    adjoints.spread(order)
     return [chain.guarded(adjoints.take(position)) for position in range(moving)]
 
 
 class _Adjoints:
-    """The terms that have reached each node, on the way back through a graph with so many sums."""
+    """The terms that have reached each node, on the way back through a graph."""
 
-    def __init__(self, chain: ChainRule, moves: set[int], sums: int) -> None:
-        self._chain, self._moves, self._sums = chain, moves, sums
-        self.terms: dict[int, list[Term]] = {}
+    def __init__(self, chain: ChainRule, moves: set[int], sums_alone: bool = False) -> None:
+        self._chain, self._moves, self._sums_alone = chain, moves, sums_alone
+        self.terms: defaultdict[int, list[Term]] = defaultdict(list)
         #: For a node that is one number, the terms that each row gives it, by the number of rows.
         self._from_rows: dict[int, dict[int, list[Term]]] = {}
 
@@ -99,45 +111,41 @@ class _Adjoints:
 
     def spread(self, order: list[int]) -> None:
         """Pass on the adjoint of each of these nodes in turn."""
-        chain, builder, terms = self._chain, self._chain.builder, self.terms
+        chain, moves, terms, from_rows = self._chain, self._moves, self.terms, self._from_rows
+        builder, counts = chain.builder, chain.builder.all_rows()
         for position in order:
-            if position not in terms and position not in self._from_rows:
+            if position not in terms and position not in from_rows:
                 continue
             if not (g := self.take(position)).factor:
                 continue
-            rows = self._sums and builder.rows(position)
-            if self._sums and (node := builder.nodes[position])[0] == "sum":
+            rows = counts[position]
+            if not rows and (node := builder.nodes[position])[0] == "sum":
                 rows = int(builder.values[node[2]])
-                if g[1:] != (None, None) and self._sums <= _FEW_SUMS and not chain.is_steep:
+                if self._sums_alone and g != Term(g.factor) and not chain.is_steep:
                     self._spread_alone(position, g, order)
                     continue
-            for operand, term in chain.propagate(position, g, self._moves):
-                if operand not in self._moves:
+            for operand, term in chain.propagate(position, g, moves):
+                if operand not in moves:
                     continue
-                if rows and not builder.rows(operand):
-                    self._from_rows.setdefault(operand, {}).setdefault(rows, []).append(term)
+                if rows and not counts[operand]:
+                    from_rows.setdefault(operand, {}).setdefault(rows, []).append(term)
                 else:
-                    terms.setdefault(operand, []).append(term)
+                    terms[operand].append(term)
 
     def _spread_alone(self, total: int, g: Term, order: list[int]) -> None:
         """Multiply by the adjoint of a sum last, so that the pass over the rows need not wait."""
-        chain, alone = self._chain, _Adjoints(self._chain, self._moves, self._sums)
+        chain, alone = self._chain, _Adjoints(self._chain, self._moves)
         alone.terms[total] = [Term()]
         alone.spread([total, *filter(chain.builder.rows, order)])
         for operand in list(alone._from_rows):
             slope = alone.take(operand)
-            term = chain.times(g, chain.guarded(slope))
-            self.terms.setdefault(operand, []).append(term)
+            self.terms[operand].append(chain.times(g, chain.guarded(slope)))
 
 
-def _has(graph: Graph, operations: frozenset[str] | set[str]) -> bool:
+def _has(graph: Graph, operations: frozenset[str]) -> bool:
     return not operations.isdisjoint(map(itemgetter(0), graph.nodes))
 
 
-def _moves(builder: Builder, moving: int) -> set[int]:
-    """The first `moving` inputs, and the nodes that depend on them."""
-    moves = set(range(moving))
-    for position, node in enumerate(builder.nodes):
-        if len(node) > 1 and node[0] != "input" and not moves.isdisjoint(node):
-            moves.add(position)
-    return moves
+def _moves(builder: Builder, moving: int, last: int) -> set[int]:
+    """The first `moving` inputs, and the nodes that depend on them as far as `last`."""
+    return dependents(builder.nodes, range(moving), last)

@@ -8,9 +8,8 @@ A loop over data needs two more. `(Column(data, number),)` has a value for each 
 operation on it. `("sum", term, rows)` adds up a term over so many rows, and is one number again.
 """
 
-import math
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -121,17 +120,19 @@ class Builder:
 
     def rows(self, position: int) -> int:
         """For how many rows a node has a value, or 0 if it is just one number."""
+        return (self._rows if position < len(self._rows) else self.all_rows())[position]
+
+    def all_rows(self) -> list[int]:
+        """The `rows` of each node so far."""
         known = self._rows
-        if position < len(known):
-            return known[position]
         for node in self.nodes[len(known) :]:
             if len(node) == 1:
                 known.append(node[0].data.shape[0])
-            elif node[0] in ("input", "const", "sum"):
+            elif node[0] in {"input", "const", "sum"}:
                 known.append(0)
             else:  # There are at most three operands, and those that have rows have equally many.
                 known.append(known[node[1]] or known[node[-1]] or known[node[len(node) // 2]])
-        return known[position]
+        return known
 
     def inline(self, graph: Graph, inputs: Iterable[int]) -> list[int]:
         """Copy `graph` in, reading the nodes `inputs`, and give the nodes of its outputs."""
@@ -171,6 +172,16 @@ def depth_first(nodes: Sequence[Node], outputs: Sequence[int], known: list[bool]
     return order
 
 
+def dependents(nodes: Sequence[Node], roots: Iterable[int], last: int) -> set[int]:
+    """The `roots`, and the nodes that depend on them as far as the position `last`."""
+    found = set(roots)
+    first = min(found, default=last)
+    for position, node in enumerate(nodes[first : last + 1], first):
+        if len(node) > 1 and not found.isdisjoint(node):
+            found.add(position)
+    return found
+
+
 def marks(size: int, positions: Iterable[int]) -> list[bool]:
     marked = [False] * size
     for position in positions:
@@ -194,21 +205,6 @@ def _extract(old: Sequence[Node], inputs: Sequence[int], outputs: Sequence[int])
 def finished(rough: Graph) -> Graph:
     """The nodes that a rough graph needs, in depth-first order."""
     return _extract(rough.nodes, range(rough.inputs), rough.outputs)
-
-
-def merged(builder: Builder, inputs: int, outputs: Sequence[int], same: Mapping[int, int]) -> Graph:
-    """The rough graph of `builder`, with some nodes replaced by the `same` earlier ones."""
-    if not same:
-        return Graph(inputs, tuple(builder.nodes), tuple(outputs))
-    result, new = Builder(inputs), list(range(inputs))
-    for position, (op, *old) in enumerate(builder.nodes[inputs:], inputs):
-        if position in same:
-            new.append(new[same[position]])
-        elif op == "const":
-            new.append(result.const(builder.values[position]))
-        else:
-            new.append(result.apply(op, *[new[arg] for arg in old]))
-    return Graph(inputs, tuple(result.nodes), tuple([new[output] for output in outputs]))
 
 
 def to_json(graph: Graph) -> dict[str, Any]:
@@ -256,4 +252,4 @@ def _are_positions(items: list[Any], size: int) -> bool:
 
 def is_moderate(value: float) -> bool:
     """Whether a constant factor can be moved about a product with no risk of overflow."""
-    return 1e-60 < math.fabs(value) < 1e60
+    return 1e-60 < abs(value) < 1e60

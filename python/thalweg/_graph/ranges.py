@@ -56,9 +56,8 @@ _RULES: dict[str, Callable[..., Range]] = {
 class Ranges:
     """Bounds by interval arithmetic: never too tight, and worked out only as far as asked."""
 
-    def __init__(self, builder: Builder, same: dict[int, int]) -> None:
-        """`same` gives, for some nodes, an earlier one that has the same value."""
-        self._builder, self._same = builder, same
+    def __init__(self, builder: Builder) -> None:
+        self._builder = builder
         self._known: list[Range] = []
 
     def __getitem__(self, position: int) -> Range:
@@ -68,8 +67,6 @@ class Ranges:
         return self._known[position]
 
     def _find(self, position: int) -> Range:
-        if position in self._same:
-            return self._known[self._same[position]]
         if (value := self._builder.values.get(position)) is not None:
             return value, value
         node = self._builder.nodes[position]

@@ -10,11 +10,13 @@ import math
 from collections.abc import Collection, Mapping
 from random import Random
 
+from thalweg._base.cached import cached_property
 from thalweg._graph.chain_rule import ChainRule, Term
-from thalweg._graph.graph import CONDITIONS, Builder, operands
+from thalweg._graph.graph import CONDITIONS, Builder, dependents, operands
 
 KINKS = frozenset({"abs", "min", "max"})
 JUMPS = frozenset({"sign", "where", *CONDITIONS})
+TIES = KINKS | JUMPS
 #: Operations whose value or slope may not be finite at a finite point.
 _SINGULAR = {"div", "pow", "sqrt", "cbrt", "log", "log2", "log10", "log1p", "xlogy"}
 _SINGULAR |= {"asin", "acos", "atan2", "acosh", "atanh"}
@@ -26,20 +28,14 @@ def entangled(builder: Builder, moves: set[int]) -> set[int]:
     That leaves out a kink with no other above or below it, in a function that has no jumps.
     """
     nodes = builder.nodes
-    ties = {position for position in moves if nodes[position][0] in KINKS | JUMPS}
+    ties = {position for position in moves if nodes[position][0] in TIES}
     if not ties or any(nodes[position][0] in JUMPS for position in ties):
         return ties
-    over: set[int] = set()
-    under: set[int] = set()
-    order, reached = sorted(moves), set(ties)
-    for position in order:
-        if not reached.isdisjoint(operands(nodes[position])):
-            over.add(position)
-            reached.add(position)
-    for position in reversed(order):
+    over, under = dependents(nodes, ties, max(ties)), set[int]()
+    for position in sorted(over, reverse=True):
         if position in ties or position in under:
             under.update(operands(nodes[position]))
-    return ties & (over | under)
+    return {tie for tie in ties if tie in under or not over.isdisjoint(nodes[tie])}
 
 
 def slanted(moving: int) -> dict[int, float]:
@@ -49,34 +45,42 @@ def slanted(moving: int) -> dict[int, float]:
 
 
 class Sides:
-    """Copies of the graph in a builder, with `where` in place of each kink among `ties`."""
+    """The graph of an `output` in a builder, with its `ties` settled on one side or the other.
+
+    A kink has one value on both sides, so it stays, and the chain rule is told which way it goes.
+    What lies above a jump is copied.
+    """
 
     def __init__(
-        self, chain: ChainRule, direction: Mapping[int, float], ties: Collection[int]
+        self, chain: ChainRule, output: int, direction: Mapping[int, float], ties: Collection[int]
     ) -> None:
         self._chain, self._builder, self._apply = chain, chain.builder, chain.apply
-        self._nodes = chain.builder.nodes.copy()
-        self._ties = ties
+        self._output, self._ties, self._zero = output, ties, chain.zero
+        self._above = dependents(chain.builder.nodes, ties, output)
         self._rates = {position: Term(rate) for position, rate in direction.items()}
-        self._singular: set[int] = set()
-        for position in range(len(self._nodes)):
-            if self._may_be_singular(position):
-                self._singular.add(position)
 
-    def copy(self, output: int, side: float) -> int:
-        """The node for `output` just ahead of the point (`side` is 1), or just behind it (-1)."""
-        nodes, apply = self._nodes, self._apply
-        new = list(range(len(nodes)))
+    def is_shared(self, position: int) -> bool:
+        """Whether a node's value and slopes are the same on both sides."""
+        return position <= self._output and position not in self._above
+
+    def settle(self, side: float, *, spelled_out: bool = False) -> int:
+        """The output just ahead of the point (`side` is 1), or just behind it (-1).
+
+        This replaces the chain rule's `choices`, unless each kink is `spelled_out` as a `where`.
+        """
+        nodes, apply, self._chain.choices = self._builder.nodes, self._apply, {}
+        self._rates = {at: rate for at, rate in self._rates.items() if self.is_shared(at)}
+        new = list(range(self._output + 1))
         # Conditions with their inequalities as written, to fall back on.
         written: dict[int, int] = {}
-        for position, node in enumerate(nodes):
-            op, old = node[0], operands(node)
+        for position in sorted(self._above):
+            op, *old = nodes[position]
             args = [new[operand] for operand in old]
             if position not in self._ties:
-                if tuple(args) != old:
+                if args != old:
                     new[position] = apply(op, *args)
             elif op in KINKS:
-                new[position] = self._kink(op, args, side)
+                new[position] = self._kink(op, args, side, spelled_out)
             elif op == "sign":
                 new[position] = apply(op, *args)
                 if (gap := self._gap(args[0], self._zero, side)).factor:
@@ -99,21 +103,20 @@ class Sides:
                 truths = [self._truth(arg) for arg in args]
                 new[position] = apply(op, *truths)
                 written[position] = apply(op, *map(written.get, old, truths))
-        return new[output]
+        return new[self._output]
 
-    @property
-    def _zero(self) -> int:
-        return self._builder.const(0.0)
+    @cached_property
+    def _singular(self) -> set[int]:
+        nodes = self._builder.nodes
+        return dependents(nodes, filter(self._may_be_singular, range(self._output)), self._output)
 
     def _may_be_singular(self, position: int) -> bool:
-        node, values = self._nodes[position], self._builder.values
+        node, values = self._builder.nodes[position], self._builder.values
         if position in values:
             return not math.isfinite(values[position])
         last = values.get(node[-1], 0.0) if node[0] in ("div", "pow") else 0.0
         harmless = last != 0 if node[0] == "div" else last >= 1 and last.is_integer()
-        return (node[0] in _SINGULAR and not harmless) or not self._singular.isdisjoint(
-            operands(node)
-        )
+        return node[0] in _SINGULAR and not harmless
 
     def _rate(self, root: int) -> Term:
         """The derivative of a node along the direction. It is a constant if the node is linear."""
@@ -124,25 +127,26 @@ class Sides:
                 continue
             node = self._builder.nodes[position]
             read = () if node[0] in CONDITIONS else operands(node)
-            if missing := [operand for operand in read if operand not in rates]:
-                stack += [position, *missing]
+            if not all(map(rates.__contains__, read)):
+                stack += position, *read
                 continue
             parts = []
             if moves := {operand for operand in read if rates[operand].factor}:
                 for operand, slope in chain.pull_back(position, Term(), moves):
-                    factor, other, _ = rates[operand]
-                    part = chain.scaled(slope, factor)
-                    parts.append(part if other is None else chain.times(part, other))
+                    part = chain.scaled(slope, (rate := rates[operand]).factor)
+                    parts.append(part if rate.node is None else chain.times(part, rate.node))
             rate = chain.total(parts)
             rates[position] = rate if rate.guard is None else Term(1.0, chain.guarded(rate))
         return rates[root]
 
     def _gap(self, a: int, b: int, side: float) -> Term:
         """A number with the sign that `a - b` takes on leaving a tie."""
-        if any(math.isinf(self._builder.values.get(node, 0.0)) for node in (a, b)):
+        if not self._rates or any(
+            math.isinf(self._builder.values.get(node, 0.0)) for node in (a, b)
+        ):
             return Term(0.0)
         gap = self._chain.total([self._rate(a), self._chain.scaled(self._rate(b), -1.0)])
-        return gap._replace(factor=gap.factor and math.copysign(1, gap.factor * side))
+        return Term(gap.factor and math.copysign(1, gap.factor * side), gap.node)
 
     def _is_negative(self, gap: Term) -> int:
         assert gap.node is not None
@@ -161,7 +165,7 @@ class Sides:
             return apply(op, a, b)
         if gap.node is None:
             return apply("le" if gap.factor < 0 else "lt", a, b)
-        turns = self._is_negative(gap if op == "lt" else gap._replace(factor=-gap.factor))
+        turns = self._is_negative(gap if op == "lt" else Term(-gap.factor, gap.node))
         turned = apply("and", apply("eq", a, b), turns)
         if op == "lt":
             return apply("or", apply(op, a, b), turned)
@@ -188,18 +192,14 @@ class Sides:
             return yes if self._builder.values[condition] else no
         return self._apply("where", condition, yes, no)
 
-    def _kink(self, op: str, args: list[int], side: float) -> int:
-        same = self._apply(op, *args)
-        if op == "abs":
-            first, second = args[0], self._apply("neg", args[0])
-            low, high = self._zero, first
-        else:
-            first, second = args
-            low, high = args if op == "min" else args[::-1]
-        choice = self._apply("where", self._order("le", low, high, side), first, second)
-        if same < choice:  # Otherwise the function has this very `where` already.
-            self._chain.same[choice] = same
-        return choice
+    def _kink(self, op: str, args: list[int], side: float, spelled_out: bool) -> int:
+        low, high = (self._zero, *args) if op == "abs" else args if op == "min" else args[::-1]
+        choice = self._order("le", low, high, side)
+        if spelled_out:
+            second = self._apply("neg", *args) if op == "abs" else args[1]
+            return self._apply("where", choice, args[0], second)
+        self._chain.choices[kink := self._apply(op, *args)] = choice
+        return kink
 
     def _unless_singular(
         self, condition: int, written: int, yes: int | None, no: int | None

@@ -92,7 +92,9 @@ def _push_forward(draft: Draft, tangents: dict[int, int], state: list[int]) -> l
     for position in sorted(needed):
         moves = {operand for operand in operands(draft.nodes[position]) if operand in rates}
         parts = [
-            chain.scaled(chain.times(slope, chain.guarded(rate._replace(factor=1.0))), rate.factor)
+            chain.scaled(
+                chain.times(slope, chain.guarded(Term(1.0, rate.node, rate.guard))), rate.factor
+            )
             for operand, slope in (chain.pull_back(position, Term(), moves) if moves else ())
             if (rate := rates.get(operand))
         ]
