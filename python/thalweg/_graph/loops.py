@@ -1,16 +1,18 @@
 """The parts of a graph that have a value for each row of some data. See `graph` for their nodes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import chain
-from operator import itemgetter, not_
-from typing import NamedTuple
+from operator import itemgetter
 
 from thalweg._graph.graph import Builder, Node, depth_first
 from thalweg._tape.data import Column, Data
 
 #: About the memory that a node takes.
 NODE_BYTES = 100
+#: Nodes that are one number each and, if they are sums, those that are worked out for each row.
+Pass = tuple[list[int], list[int] | None]
 
 
 def has_sums(nodes: Iterable[Node]) -> bool:
@@ -33,7 +35,7 @@ def size(nodes: Sequence[Node]) -> int:
 
 def cost(builder: Builder) -> int:
     """The nodes, with those that differ from row to row counted once for each row."""
-    return sum(builder.rows(position) or 1 for position in range(len(builder.nodes)))
+    return sum(rows := builder.all_rows()) + rows.count(0)
 
 
 def any_of(builder: Builder, conditions: Iterable[int]) -> int:
@@ -52,29 +54,43 @@ def any_of(builder: Builder, conditions: Iterable[int]) -> int:
     )
 
 
-def passes(nodes: Sequence[Node], order: Iterable[int]) -> tuple[list[bool], list[list[int]]]:
-    """Which of the nodes in `order` differ from row to row, and the others in groups.
+def passes(nodes: Sequence[Node], order: Iterable[int]) -> list[Pass]:
+    """The nodes in `order` that are one number, in groups that come after those that they need.
 
-    Each group comes after those that it needs. It has no sum, or else only sums that one pass over
-    the rows can find together.
+    A group has no sum, or else only sums that one pass over the rows can find together.
     """
-    varies, depths = [False] * len(nodes), [0] * len(nodes)
-    groups: dict[tuple[int, int], list[int]] = {}
+    # A level is twice the passes that a node waits for, and 1 more if it differs from row to row.
+    levels, varying = [0] * len(nodes), list[int]()
+    plain: defaultdict[int, list[int]] = defaultdict(list)
+    sums: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for position in order:
-        if len(node := nodes[position]) == 1:
-            varies[position] = True
-        elif node[0] == "sum":
-            depths[position] = depth = depths[node[1]] + 1
-            groups.setdefault((depth, -rows_of(nodes, position)), []).append(position)
-        elif node[0] != "const":
-            a, b, c = node[1], node[len(node) // 2], node[-1]  # There are at most three operands.
-            depth = depths[a] if depths[a] > depths[c] else depths[c]  # Far quicker than `max`.
-            depths[position] = depth = depths[b] if depths[b] > depth else depth
-            if varies[a] or varies[b] or varies[c]:
-                varies[position] = True
-            else:
-                groups.setdefault((depth, 0), []).append(position)
-    return varies, [group for _, group in sorted(groups.items())]
+        node = nodes[position]
+        if len(node) == 3:
+            a, b = levels[node[1]], levels[node[2]]
+            if node[0] == "sum":
+                levels[position] = level = (a | 1) + 1
+                sums[level, node[2]].append(position)
+                continue
+        elif len(node) == 1:
+            a = b = 1
+        elif node[0] == "const":
+            continue
+        else:
+            a, b, c = levels[node[1]], levels[node[-1]], levels[node[len(node) // 2]]
+            b = b | c & 1 if b > c else c | b & 1
+        levels[position] = level = a | b & 1 if a > b else b | a & 1  # Far quicker than `max`.
+        (varying if level & 1 else plain[level]).append(position)
+    groups: dict[tuple[int, int], Pass] = {
+        (level, 0): (group, None) for level, group in plain.items()
+    }
+    known = [not level & 1 for level in levels] if len(sums) > 1 else []
+    for (level, _), group in sums.items():
+        if known:  # A lone pass needs all that varies, and each of several only a part.
+            varying = depth_first(nodes, [nodes[total][1] for total in group], known)
+            for position in varying:
+                known[position] = False
+        groups[level, -rows_of(nodes, group[0])] = group, varying
+    return [groups[key] for key in sorted(groups)]
 
 
 def rows_of(nodes: Sequence[Node], total: int) -> int:
@@ -82,21 +98,14 @@ def rows_of(nodes: Sequence[Node], total: int) -> int:
     return int(float.fromhex(nodes[nodes[total][2]][1]))
 
 
-class Body(NamedTuple):
-    """What is done for each row."""
-
-    order: list[int]
-    tables: list[Data]
-    #: The other nodes that it reads, which are the same for all rows but are not constants.
-    operands: list[int]
-
-
-def body(nodes: Sequence[Node], terms: Sequence[int], varies: Iterable[object]) -> Body:
-    order = depth_first(nodes, terms, list(map(not_, varies)))
-    own = [nodes[position] for position in order]
-    read = set(chain(terms, *own)).difference(order)
-    fixed = [at for at in read if type(at) is int and nodes[at][0] != "const"]
-    return Body(order, tables(own), sorted(fixed))
+def reads(
+    nodes: Sequence[Node], body: Sequence[int], terms: Sequence[int]
+) -> tuple[dict[int, Column], list[int]]:
+    """The columns in a loop's `body`, and the nodes outside it that it reads, but for constants."""
+    own = [nodes[position] for position in body]
+    found = {at: node[0] for at, node in zip(body, own, strict=True) if len(node) == 1}
+    read = set(chain(terms, chain.from_iterable(own))).difference(body)
+    return found, sorted([at for at in read if type(at) is int and nodes[at][0] != "const"])
 
 
 def columns(builder: Builder, data: Data) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Self
 
 from thalweg._graph import loops
@@ -76,94 +76,96 @@ def rarely(builder: Builder, condition: int, yes: int, no: int) -> int:
 
 
 def lower(graph: Graph) -> Tape:
-    tape = Assembler(graph.inputs)
-    order = range(graph.inputs, len(graph.nodes))
-    return _Lowering(graph.nodes, tape, enumerate(tape.inputs)).whole(order, graph.outputs)
+    inputs, order = range(graph.inputs), range(graph.inputs, len(graph.nodes))
+    lowering = _Lowering(graph.nodes, Assembler(graph.inputs), enumerate(inputs))
+    return lowering.whole(order, graph.outputs)
 
 
 def lower_part(
-    nodes: Sequence[Node], tape: Assembler, given: Mapping[int, Word], outputs: Sequence[int]
+    nodes: Sequence[Node], tape: Assembler, given: Mapping[int, int], outputs: Sequence[int]
 ) -> Tape:
-    """Finish `tape` with what the `outputs` need, where some nodes are `given` as its words."""
+    """Finish `tape` with what the `outputs` need, where some nodes are `given` numbers in it."""
     order = depth_first(nodes, outputs, marks(len(nodes), given))
     return _Lowering(nodes, tape, given.items()).whole(order, outputs)
 
 
 class _Lowering:
+    """Works with the numbers of values, and makes a `Word` only for a rule that needs one."""
+
     def __init__(
-        self, nodes: Sequence[Node], tape: Assembler, given: Iterable[tuple[int, Word]]
+        self, nodes: Sequence[Node], tape: Assembler, given: Iterable[tuple[int, int]]
     ) -> None:
         self._nodes, self._tape = nodes, tape
-        #: The number of the word for each node. A constant gets one when it is first read.
-        self._numbers = {position: word.number for position, word in given}
+        #: The number of the value for each node. A constant gets one when it is first read.
+        self._numbers: list[int | None] = [None] * len(nodes)
+        for position, number in given:
+            self._numbers[position] = number
         #: A condition is a mask, and becomes 1 or 0 only where it is used as a number.
         self._masks: dict[int, Word] = {}
 
     def whole(self, order: Sequence[int], outputs: Sequence[int]) -> Tape:
         nodes = self._nodes
-        if not loops.has_sums(nodes):
-            return self._write(order)._finish(outputs)
-        varies, groups = loops.passes(nodes, order)
-        for group in groups:
-            if nodes[group[0]][0] == "sum":
-                self._loop(group, varies)
-            else:
+        for group, body in loops.passes(nodes, order) if loops.has_sums(nodes) else [(order, None)]:
+            if body is None:
                 self._write(group)
+            else:
+                self._loop(group, body)
         return self._finish(outputs)
 
     def _finish(self, outputs: Sequence[int]) -> Tape:
-        return self._tape.finish(list(map(self._number, outputs)))
+        return self._tape.tape_to(list(map(self._number, outputs)))
 
-    def _loop(self, sums: list[int], varies: list[bool]) -> None:
+    def _loop(self, sums: Sequence[int], body: list[int]) -> None:
         nodes = self._nodes
         terms = [nodes[total][1] for total in sums]
-        order, tables, operands = loops.body(nodes, terms, varies)
+        columns, operands = loops.reads(nodes, body, terms)
+        tables = tuple(dict.fromkeys([column.data for column in columns.values()]))
         *starts, width = accumulate([table.shape[1] for table in tables], initial=0)
-        tape, firsts = Assembler(width + len(operands)), dict(zip(tables, starts, strict=True))
-        given = list(zip(operands, tape.inputs[width:], strict=True))
-        for position in order:
-            if len(node := nodes[position]) == 1:
-                given.append((position, tape.inputs[firsts[node[0].data] + node[0].number]))
-        body = _Lowering(nodes, tape, given)._write(order)._finish(terms)
-        loop = Loop(body, loops.rows_of(nodes, sums[0]), tuple(tables))
-        totals = self._tape.loop(loop, [self._number(at).number for at in operands])
-        self._numbers.update(zip(sums, totals, strict=True))
+        firsts, given = dict(zip(tables, starts, strict=True)), list(zip(operands, count(width)))
+        given += [(at, firsts[data] + number) for at, (data, number) in columns.items()]
+        tape = _Lowering(nodes, Assembler(width + len(operands)), given)._write(body)._finish(terms)
+        loop = Loop(tape, loops.rows_of(nodes, sums[0]), tables)
+        totals = self._tape.loop(loop, list(map(self._number, operands)))
+        for position, number in zip(sums, totals, strict=True):
+            self._numbers[position] = number
 
     def _write(self, order: Iterable[int]) -> Self:
-        nodes, numbers, row = self._nodes, self._numbers, self._tape.place
+        nodes, numbers, append = self._nodes, self._numbers, self._tape.append
         for position in order:
             op = (node := nodes[position])[0]
-            if op in _PLAIN and node[1] in numbers and node[2] in numbers:
-                # Most of any graph comes this way, with no `Word` made for it.
-                a, b = numbers[node[1]], numbers[node[2]]
-                if a >= 0 or b >= 0:
-                    numbers[position] = row((_PLAIN[op], a, b, 0))
+            if op in _PLAIN:
+                a = numbers[node[1]] or self._number(node[1])
+                b = numbers[node[2]] or self._number(node[2])
+                if a != b and (a >= 0 or b >= 0):  # A power may have made this square already.
+                    numbers[position] = append(_PLAIN[op], a, b)
                     continue
-            if op in CONDITIONS:
-                read = self._mask if op in ("and", "or", "not") else self._number
+            if op == "where":
+                numbers[position] = self._where(node[1], node[2], node[3])
+            elif op in CONDITIONS:
+                read = self._mask if op in ("and", "or", "not") else self._word
                 self._masks[position] = _RULES[op](*map(read, node[1:]))
             elif op in _RULES:
-                numbers[position] = _RULES[op](*map(self._number, node[1:])).number
-            elif op == "where":
-                numbers[position] = self._where(*node[1:]).number
+                numbers[position] = _RULES[op](*map(self._word, node[1:])).number
         return self
 
-    def _number(self, position: int) -> Word:
-        if position in self._numbers:
-            return self._tape.numbered(self._numbers[position])
-        if position in self._masks:
-            word = self._masks[position].select(1.0, 0.0)
-        else:
-            word = self._tape.word(float.fromhex(self._nodes[position][1]))
-        self._numbers[position] = word.number
-        return word
+    def _number(self, position: int) -> int:
+        if (number := self._numbers[position]) is None:
+            if position in self._masks:
+                word = self._masks[position].select(1.0, 0.0)
+            else:
+                word = self._tape.word(float.fromhex(self._nodes[position][1]))
+            number = self._numbers[position] = word.number
+        return number
+
+    def _word(self, position: int) -> Word:
+        return self._tape.numbered(self._number(position))
 
     def _mask(self, position: int) -> Word:
-        return self._masks.get(position) or self._number(position).differs(0.0)
+        return self._masks.get(position) or self._word(position).differs(0.0)
 
-    def _where(self, condition: int, yes: int, no: int) -> Word:
+    def _where(self, condition: int, yes: int, no: int) -> int:
         negations = 0
         while condition in self._masks and (node := self._nodes[condition])[0] == "not":
             condition, yes, no, negations = node[1], no, yes, negations + 1
-        select = Op.RARE if negations == 2 else Op.SELECT
-        return self._tape.emit(select, self._mask(condition), self._number(yes), self._number(no))
+        select, mask = Op.RARE if negations == 2 else Op.SELECT, self._mask(condition)
+        return self._tape.append(select, mask.number, self._number(yes), self._number(no))

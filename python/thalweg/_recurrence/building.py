@@ -114,7 +114,7 @@ class _Building:
         assert self.scheme.update
         image = draft.inline(self.scheme.update, [*x, *parameters.values()])
         size = draft.fold("max", [draft.apply("abs", part) for part in x])
-        return [size, *(draft.apply("sub", a, b) for a, b in zip(x, image, strict=True))]
+        return [size, *draft.each("sub", x, image)]
 
     def _reads(self, graphs: Sequence[Graph | None], kinds: Sequence[str]) -> bool:
         """Whether the function or the map, or one of these graphs, reads such a parameter."""
@@ -161,8 +161,7 @@ class _Building:
         draft, rule, size = self.draft, self.scheme.rule, len(self.x)
         if rule is None:
             gradient = self._gradient(self.x)
-            moves = [draft.apply("mul", *pair) for pair in zip(steps, gradient, strict=True)]
-            return [draft.apply("sub", *pair) for pair in zip(self.x, moves, strict=True)], gradient
+            return draft.each("sub", self.x, draft.each("mul", steps, gradient)), gradient
         own = self.now[len(self.scheme.parameters) :][: len(self.scheme.settings)]
         known = [*self.x, *self.memory, *steps, *(node for nodes in own for node in nodes)]
         first, state = len(known), size + len(self.memory)
@@ -195,8 +194,7 @@ class _Building:
         draft.next |= zip(self.x + self.memory, new, strict=True)
         if self.memory and not self.places:
             # At a turning point x stands still, but the gradient would move it.
-            pushes = [apply("mul", *pair) for pair in zip(steps, gradient, strict=True)]
-            conditions += [self._is_small(push) for push in pushes]
+            conditions += map(self._is_small, draft.each("mul", steps, gradient))
         return conditions
 
     @property
@@ -224,8 +222,7 @@ class _Building:
                 slot: draft.where(turned, x, slot) for slot, x in zip(old, new, strict=True)
             }
             conditions = [*conditions, turned]
-        moves = [apply("sub", *pair) for pair in zip(new, old, strict=True)]
-        small = draft.fold("and", [*conditions, *map(self._is_small, moves)])
+        small = draft.fold("and", [*conditions, *map(self._is_small, draft.each("sub", new, old))])
         if self.places and self.memory:
             # One still turn could be a turning point.
             was_small = draft.input(draft.memory, 0.0)
@@ -251,8 +248,8 @@ class _Building:
         # which is never finite again, or of a copy of another variable.
         position, loose = set(self.x), []
         for slot in self.x:
-            op, *args = draft.nodes[new := draft.next[slot]]
-            if new not in position and not (op in ("add", "sub") and slot in args):
+            node = draft.nodes[new := draft.next[slot]]
+            if new not in position and not (node[0] in ("add", "sub") and slot in node):
                 loose.append(new)
         if not (loose or scheme.until or scheme.escape or small is not None):
             return None
@@ -260,7 +257,7 @@ class _Building:
         for condition, flag in ((scheme.until, UNTIL), (scheme.escape, math.nan)):
             if condition:
                 code = draft.where(draft.inline(condition, scope)[0], flag, code)
-        poisons = [draft.apply("sub", new, new) for new in loose]
+        poisons = draft.each("sub", loose, loose)
         slot = draft.input(draft.watchers, 0.0)
         codes = [] if code in draft.values and loose else [code]
         draft.next[slot] = draft.apply("add", slot, draft.fold("add", [*poisons, *codes]))
@@ -303,10 +300,13 @@ class _Building:
             fields and [*fields, *self.readings.values()],
         ]
         assembler = Assembler(len(inputs))
-        words = dict(zip(inputs, assembler.inputs, strict=True))
-        supplied = [word for supplier in draft.suppliers for word in supplier(words.__getitem__)]
-        words.update(zip(draft.supplied, supplied, strict=True))
-        tape = lower_part(draft.nodes, assembler, words, [n for group in groups for n in group])
+        words = [
+            word
+            for supplier in draft.suppliers
+            for word in supplier(lambda node: assembler.numbered(at[node]))
+        ]
+        given = at | {node: word.number for node, word in zip(draft.supplied, words, strict=True)}
+        tape = lower_part(draft.nodes, assembler, given, [n for group in groups for n in group])
         edges = pairwise([0, *accumulate(map(len, groups))])
         endless = isinstance(scheme.schedule, Graph) or any(
             s.kind in ENDLESS for s in scheme.signals

@@ -37,7 +37,8 @@ class Draft(Builder):
 
         They are new, unless they are the `own` inputs of the graph that the draft resumes.
         """
-        nodes = list(own) or [self.add(("input", len(self.nodes))) for _ in range(count)]
+        nodes = list(own or range(len(self.nodes), len(self.nodes) + count))
+        self.nodes += [] if own else [("input", node) for node in nodes]
         group += nodes
         groups = self.position, self.memory, self.watchers, self.fixed
         for each, sources in zip(groups, self.sources, strict=True):
@@ -53,6 +54,9 @@ class Draft(Builder):
         self.suppliers.append(supplier)
         return self.inputs(self.supplied, None, count)
 
+    def each(self, op: str, left: Sequence[int], right: Sequence[int]) -> list[int]:
+        return [self.apply(op, a, b) for a, b in zip(left, right, strict=True)]
+
     def fold(self, op: str, nodes: Sequence[int]) -> int:
         """The operation between all of the nodes, from the left."""
         return reduce(lambda a, b: self.apply(op, a, b), nodes)
@@ -62,4 +66,4 @@ class Draft(Builder):
         return self.apply("where", condition, *sides)
 
     def squares(self, nodes: Sequence[int]) -> int:
-        return self.fold("add", [self.apply("mul", node, node) for node in nodes])
+        return self.fold("add", self.each("mul", nodes, nodes))

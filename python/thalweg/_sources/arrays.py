@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -37,6 +37,11 @@ class Vector(np.ndarray[Any, np.dtype[np.object_]]):
 
 def vector(items: Any) -> Vector:
     return np.array(items, object).view(Vector)
+
+
+def flat_vector(cells: Iterable[Any]) -> Vector:
+    """As `vector`, but NumPy need not ask each cell whether it is an array."""
+    return np.fromiter(cells, object).view(Vector)
 
 
 def as_floats(value: Any, dtype: Any) -> Any:

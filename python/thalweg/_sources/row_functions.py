@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from thalweg._graph import loops
+from thalweg._graph.graph import depth_first
 from thalweg._sources.arrays import Vector, elementwise, vector, wrap
 from thalweg._sources.rows import Rows, RowTrace, is_data
 from thalweg._tape.data import Data
@@ -148,9 +149,11 @@ def _norm(a: Rows, ord: Any = None, axis: Any = None, keepdims: bool = False) ->
 
 
 def _written_as(formula: Callable[..., Any]) -> Callable[..., Any]:
+    bind = inspect.signature(formula).bind
+
     def handle(trace: RowTrace, function: Any, *args: Any, **options: Any) -> Any:
         try:
-            inspect.signature(formula).bind(*args, **options)
+            bind(*args, **options)
         except TypeError:
             return NotImplemented
         return formula(*args, **options)
@@ -218,7 +221,9 @@ def _some_rows(trace: RowTrace, a: Rows, chosen: Any) -> Any:
     if not (count := len(np.broadcast_to(False, a.count)[chosen])):
         return NotImplemented
     terms = [trace.position(cell) for cell in a.cells.flat]
-    _, tables, operands = loops.body(trace.nodes, terms, map(trace.rows, range(len(trace.nodes))))
+    body = depth_first(trace.nodes, terms, [not rows for rows in trace.all_rows()])
+    found, operands = loops.reads(trace.nodes, body, terms)
+    tables = dict.fromkeys(column.data for column in found.values())
     graph = trace.finish([at for t in tables for at in loops.columns(trace, t)] + operands, terms)
     columns = [at for data in tables for at in loops.columns(trace, Data.of(data.array[chosen]))]
     cells = vector([trace.symbol(at) for at in trace.inline(graph, columns + operands)])

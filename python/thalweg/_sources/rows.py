@@ -18,7 +18,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from thalweg._base import memory
 from thalweg._graph import loops
 from thalweg._graph.graph import Graph
-from thalweg._sources.arrays import Vector, as_floats, elementwise, vector, wrap
+from thalweg._sources.arrays import Vector, as_floats, elementwise, flat_vector, vector, wrap
 from thalweg._sources.symbols import Symbol, Trace, Traced, find_trace
 from thalweg._tape.data import Data
 
@@ -133,15 +133,14 @@ class RowTrace(Trace):
             return array
         if type(array) is Rows:
             return array.cells
-        table = np.moveaxis(np.asarray(array), axis, 0)
+        table = np.asarray(array).swapaxes(axis, 0)
         self.expect(table[0].size if table.ndim > 1 else 1)
         if 8 * table.size > memory.limit() // 2:
             self.obstruct(len(table), "a copy that would take over half of the memory")
         nodes = loops.columns(self, Data.of(table.reshape(len(table), -1)))
         if table.dtype == bool:
             nodes = [self.apply("ne", node, self.const(0.0)) for node in nodes]
-        cells = vector(list(map(self.symbol, nodes))).reshape(1, *table.shape[1:])
-        return np.moveaxis(np.asarray(cells), 0, axis).view(Vector)
+        return flat_vector(map(self.symbol, nodes)).reshape(1, *table.shape[1:]).swapaxes(0, axis)
 
     def total(self, cells: Any, count: int) -> Any:
         return elementwise(lambda cell: self.symbol(self.sum(self.position(cell), count)), [cells])

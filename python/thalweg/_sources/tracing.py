@@ -17,7 +17,7 @@ from thalweg._graph import loops
 from thalweg._graph.graph import Graph
 from thalweg._sources import agreement
 from thalweg._sources.agreement import LazyProgram
-from thalweg._sources.arrays import vector
+from thalweg._sources.arrays import flat_vector
 from thalweg._sources.handlers import codes
 from thalweg._sources.purity import fingerprint, names_in
 from thalweg._sources.rows import Attempts, RowTrace, is_long, is_small
@@ -322,7 +322,8 @@ def _run(f: Callable[..., Any], trace: Trace, arguments: Layout, outputs: int) -
     if arguments is ONE_NUMBER:
         result = f(Symbol(trace, 0))
     else:
-        result = _call(f, arguments, [Symbol(trace, at) for at in range(trace.inputs)], vector)
+        symbols = [Symbol(trace, at) for at in range(trace.inputs)]
+        result = _call(f, arguments, symbols, flat_vector)
     if trace.failure:
         raise TraceError(trace.failure)
     if result is None:

@@ -10,9 +10,9 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from thalweg._base.cached import cached_property
 from thalweg._base.errors import MAX_PRIMITIVES
@@ -29,7 +29,7 @@ from thalweg._tape.tape import Loop, Op, Tape
 
 #: For each operation, which columns of its row hold the numbers of values.
 _IS_VALUE = np.array([[1 <= column <= count for column in range(4)] for count in VALUE_OPERANDS])
-_WORD = struct.Struct("<Q")
+_WORD, _pack_row = struct.Struct("<Q"), struct.Struct("<4i").pack
 # Comparisons are not folded, because a constant is no mask.
 _FOLDED = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.SQRT, Op.FLOOR, Op.AND, Op.XOR})
 
@@ -41,7 +41,7 @@ def _method(op: Op, *, swap: bool = False) -> Callable[[Word, Operand], Word]:
         a, b = (word, self) if swap else (self, word)
         if a.number < 0 and b.number < 0:
             return tape.emit(op, a, b)
-        return Word(tape, tape.place((op, a.number, b.number, 0)))
+        return Word(tape, tape.place(op, a.number, b.number))
 
     return method
 
@@ -77,10 +77,10 @@ class Word:
         return self & (ONES ^ SIGN)
 
     def __lshift__(self, count: int) -> Word:
-        return self.tape.row(Op.SHL, self.number, count, 0)
+        return Word(self.tape, self.tape.place(Op.SHL, self.number, count))
 
     def __rshift__(self, count: int) -> Word:
-        return self.tape.row(Op.SHR, self.number, count, 0)
+        return Word(self.tape, self.tape.place(Op.SHR, self.number, count))
 
     def sqrt(self) -> Word:
         return self.tape.emit(Op.SQRT, self)
@@ -108,18 +108,23 @@ Operand = Word | float
 
 
 class Assembler:
-    """A tape that grows. Equal rows and equal calls are stored once."""
+    """A tape that grows. Equal calls are stored once, and so are equal rows that are `place`d."""
 
     def __init__(self, inputs: int) -> None:
-        self.inputs = [Word(self, number) for number in range(inputs)]
-        self._size = inputs
+        self._inputs = self._size = inputs
         self._constants: dict[int, Word] = {}
         #: The same, by the complements of their numbers.
         self._in_order: list[Word] = []
-        self._rows: dict[tuple[int, int, int, int], int] = {}
+        #: The rows that no call brings in, and the numbers of those that may come again.
+        self._code: list[bytes] = []
+        self._rows: dict[tuple[int, ...], int] = {}
         #: For each routine, the number of the first row of each call, by its arguments.
         self._calls: dict[routine, dict[tuple[int, ...], int]] = {}
         self._loops: list[Loop] = []
+
+    @property
+    def inputs(self) -> list[Word]:
+        return [Word(self, number) for number in range(self._inputs)]
 
     def word(self, operand: Operand) -> Word:
         if isinstance(operand, Word):
@@ -133,21 +138,23 @@ class Assembler:
     def numbered(self, number: int) -> Word:
         return self._in_order[~number] if number < 0 else Word(self, number)
 
-    def row(self, op: Op, a: int, b: int = 0, c: int = 0) -> Word:
-        return Word(self, self.place((op, a, b, c)))
+    def place(self, *row: int) -> int:
+        """The number of a row: an operation, and its operands."""
+        if (number := self._rows.get(row)) is None:
+            number = self._rows[row] = self.append(*row)
+        return number
 
-    def place(self, row: tuple[int, int, int, int]) -> int:
-        """The number of a row."""
-        number = self._rows.setdefault(row, self._size)
-        if number == self._size:
-            self._size += 1
+    def append(self, op: int, a: int, b: int = 0, c: int = 0) -> int:
+        """As `place`, with no search for an equal row: a graph has none twice."""
+        self._code.append(_pack_row(op, a, b, c))
+        self._size = (number := self._size) + 1
         return number
 
     def emit(self, op: Op, *operands: Operand) -> Word:
         numbers = [x.number if type(x) is Word else self.word(x).number for x in operands]
         if max(numbers) < 0 and op in _FOLDED:
             return self.word(_primitive(op)(*[self.word(x).value for x in operands])[0])
-        return self.row(op, *numbers)
+        return Word(self, self.place(op, *numbers))
 
     def call(self, callee: routine, args: Sequence[Word]) -> list[Word]:
         numbers = tuple([arg.number for arg in args])
@@ -164,16 +171,20 @@ class Assembler:
         """The numbers of the loop's sums, given those of its operands."""
         packed, pack, total = self.word(0.0).number, Op.PACK.value, Op.TOTAL.value
         for operand in operands:
-            packed = self.place((pack, packed, operand, 0))
-        sums = self.place((Op.LOOP, packed, len(self._loops), 0))
+            packed = self.append(pack, packed, operand)
+        sums = self.append(Op.LOOP, packed, len(self._loops))
         self._loops.append(loop)
-        return [self.place((total, sums, at, 0)) for at in range(len(loop.body.outputs))]
+        return [self.append(total, sums, at) for at in range(len(loop.body.outputs))]
 
     def finish(self, outputs: Sequence[Word]) -> Tape:
-        inputs = len(self.inputs)
-        if self._size > MAX_PRIMITIVES:
+        return self.tape_to([output.number for output in outputs])
+
+    def tape_to(self, outputs: Sequence[int]) -> Tape:
+        """The finished tape, whose outputs have these numbers."""
+        inputs, size = self._inputs, self._size
+        if size > MAX_PRIMITIVES:
             raise ValueError(
-                f"the function expands to {self._size:,} primitive operations;"
+                f"the function expands to {size:,} primitive operations;"
                 f" the limit is {MAX_PRIMITIVES:,}"
             )
         owned = {
@@ -182,28 +193,32 @@ class Assembler:
         }
         count = len(self._constants)
         # The constants go between the inputs and the rows. Their own numbers count from the end.
-        final = np.arange(self._size + count, dtype="<i4")
+        final = np.arange(size + count, dtype="<i4")
         final[inputs:] += count
-        final[self._size :] = np.arange(inputs, inputs + count)[::-1]
+        final[size:] = np.arange(inputs, inputs + count)[::-1]
 
-        code = np.empty((self._size - inputs, 4), "<i4")
-        rows = np.fromiter(chain.from_iterable(self._rows), "<i4").reshape(-1, 4)
-        is_value, places = _IS_VALUE[rows[:, 0]], np.fromiter(self._rows.values(), np.intp)
-        code[places - inputs] = np.where(is_value, final[rows * is_value], rows)
+        code, is_own = np.empty((size - inputs, 4), "<i4"), np.ones(size - inputs, bool)
         for callee, calls in self._calls.items():
             rows = np.frombuffer(callee.tape.code, "<i4").reshape(-1, 4)
             places = np.add.outer(list(calls.values()), np.arange(len(rows)))
             # One line for each call: the numbers here of the routine's own values.
             numbers = final[np.hstack([[[*args, *owned[callee]] for args in calls], places])]
-            is_value = _IS_VALUE[rows[:, 0]]
-            code[places - inputs] = np.where(is_value, numbers[:, rows * is_value], rows)
+            code[places - inputs], is_own[places - inputs] = _renumbered(rows, numbers), False
+        rows = np.frombuffer(b"".join(self._code), "<i4").reshape(-1, 4)
+        code[is_own] = _renumbered(rows, final)
         return Tape(
             inputs,
             struct.pack(f"<{count}Q", *self._constants),
             code.tobytes(),
-            tuple(final.take([output.number for output in outputs]).tolist()),
+            tuple(final.take(outputs).tolist()),
             tuple(self._loops),
         )
+
+
+def _renumbered(rows: NDArray[np.int32], numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The `rows` with their values looked up along the last axis of `numbers`."""
+    is_value = _IS_VALUE.take(rows[:, 0], 0)
+    return np.where(is_value, numbers.take(rows * is_value, -1), rows)
 
 
 class routine:
