@@ -144,6 +144,16 @@ impl<S: Simd, const G: usize> Not for Masks<S, G> {
     }
 }
 
+impl<S: Simd, const G: usize> Pack<S, G> {
+    /// The bits that both have set.
+    #[inline(always)]
+    pub fn and(self, other: Self) -> Self {
+        Self(
+            each!(g => (self.0[g].bitcast::<S::i64s>() & other.0[g].bitcast::<S::i64s>()).bitcast()),
+        )
+    }
+}
+
 impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
     const LANES: usize = G * S::f64s::LEN;
     type Mask = Masks<S, G>;
@@ -275,6 +285,14 @@ impl Aligned {
         let start = floats.as_ptr().addr().wrapping_neg() % 64 / size_of::<f64>();
         floats.truncate(start + len);
         Self { floats, start }
+    }
+
+    /// Makes it at least so long, by adding copies of a value.
+    pub fn grow(&mut self, len: usize, value: f64) {
+        if self.len() < len {
+            let old = std::mem::replace(self, Self::filled(len, value));
+            self[..old.len()].copy_from_slice(&old);
+        }
     }
 }
 

@@ -78,8 +78,8 @@ class Program:
         loops: Sequence[Loop],
     ) -> Self: ...
     @staticmethod
-    def footprint(values: int) -> int:
-        """About the most bytes that compiling and running a tape of so many values takes."""
+    def footprint(values: int, looped: int) -> int:
+        """About the most bytes for a tape of so many values, with so many more in its loops."""
 
     def call(self, point: Sequence[float]) -> list[float]:
         """The outputs at one point."""

@@ -34,8 +34,8 @@ impl Program {
     }
 
     #[staticmethod]
-    fn footprint(values: usize) -> usize {
-        program::footprint(values)
+    fn footprint(values: usize, looped: usize) -> usize {
+        program::footprint(values, looped)
     }
 
     fn call(&self, py: Python, point: Vec<f64>) -> PyResult<Vec<f64>> {

@@ -44,11 +44,23 @@ const MOST_VECTORS: usize = 8;
 /// Values that the code for one round may have, over all its vectors, unless one vector has more.
 const UNROLLED: usize = 1 << 21;
 
-/// About the most bytes that compiling and running a tape of so many values takes.
-pub fn footprint(values: usize) -> usize {
+/// About the most bytes that compiling and running a tape of so many values takes, with so many
+/// more in the bodies of its loops.
+pub fn footprint(values: usize, looped: usize) -> usize {
     /// Descents on chains and sums of elementary functions take up to 210, native or interpreted.
     const BYTES_PER_VALUE: usize = 320;
-    BYTES_PER_VALUE * values.max(UNROLLED.min(MOST_VECTORS * values))
+    // A body may be compiled for whole rounds, and again for a partial one.
+    BYTES_PER_VALUE * (values.max(UNROLLED.min(MOST_VECTORS * values)) + 2 * loops::COPIES * looped)
+}
+
+/// Each of so many steps for each of some copies. A copy lags a little behind the one before, so
+/// that they do not all want the most registers, or the divider, at once.
+fn staggered(steps: usize, copies: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    const LAG: usize = 4;
+    (0..steps + LAG * copies.len()).flat_map(move |turn| {
+        let each = (0..).step_by(LAG).zip(copies.clone());
+        each.map(move |(lag, copy)| (turn.wrapping_sub(lag), copy)).filter(move |it| it.0 < steps)
+    })
 }
 
 pub struct Program {
@@ -132,13 +144,14 @@ impl Layout {
         }
     }
 
+    /// What is carried goes to the next block. Other outputs are for whoever reads this one.
     #[inline(always)]
-    fn output(self, round: usize, output: usize) -> usize {
-        self.state(round + 1, output)
+    fn output(self, round: usize, row: usize) -> usize {
+        self.state(round + usize::from(row < self.carried), row)
     }
 
     fn len(self) -> usize {
-        self.output(ROUNDS - 1, self.outputs + self.streamed)
+        self.state(ROUNDS, self.outputs.max(self.block()))
     }
 }
 
@@ -152,12 +165,7 @@ impl Program {
         Self::new(tape.pruned(), tape.outputs.len(), streamed, 1)
     }
 
-    /// As `recurrence`, with just so many lanes side by side, and the operations in the tape's order.
-    fn in_lanes(tape: Tape, streamed: usize, lanes: usize) -> Self {
-        let carried = tape.outputs.len();
-        Self::new(tape, carried, streamed, lanes)
-    }
-
+    /// Keeps the operations in the tape's order. Above 1, the `lanes` are the only number it has.
     fn new(tape: Tape, carried: usize, streamed: usize, lanes: usize) -> Self {
         let fixed = tape.inputs.checked_sub(carried + streamed).expect("the tape has the inputs");
         let layout = Layout { lanes, fixed, carried, streamed, outputs: tape.outputs.len() };
@@ -181,6 +189,13 @@ impl Program {
 
     /// Memory to run the program in, with one lane or with as many as suit the program.
     pub fn frame(&self, backend: Backend, wide: bool) -> Frame<'_> {
+        let mut frame = self.bare_frame(backend, wide);
+        frame.memory.grow(frame.adopt(), f64::NAN);
+        frame
+    }
+
+    /// A frame with no memory yet.
+    fn bare_frame(&self, backend: Backend, wide: bool) -> Frame<'_> {
         let form = self.forms[backend.rank()][usize::from(wide)].get_or_init(|| {
             let mut layout = self.layout;
             let native = match self.stages {
@@ -197,12 +212,11 @@ impl Program {
             }
             Form { layout, native, careful: Once::default(), interpreters: Default::default() }
         });
-        let len = form.native.as_ref().map_or(form.layout.len(), Native::prepare);
         Frame {
             program: self,
             form,
             backend,
-            memory: Aligned::filled(len, f64::NAN),
+            memory: Aligned::default(),
             ends: [form.layout.state(0, 0), form.layout.len()],
             machines: [None, None],
         }
@@ -260,9 +274,9 @@ impl<'a> Frame<'a> {
         self.form.layout.lanes
     }
 
-    /// Readies this thread to run a frame that another thread has used.
-    pub fn adopt(&self) {
-        self.form.native.as_ref().map(Native::prepare);
+    /// Readies this thread to run the frame, and gives the floats of memory that it needs.
+    fn adopt(&self) -> usize {
+        self.form.native.as_ref().map_or(self.form.layout.len(), Native::prepare)
     }
 
     /// Lanes are run this many at a time.
@@ -331,9 +345,22 @@ impl<'a> Frame<'a> {
     /// Makes up to `ROUNDS` rounds of a recurrence on at least the first `used` lanes.
     #[inline(always)]
     pub fn iterate(&mut self, used: usize, rounds: usize) {
-        if let Some(stop) = self.attempt(Tier::Common, 0..used, 0..rounds) {
+        self.go_through(used, 0..rounds);
+    }
+
+    #[inline(always)]
+    fn go_through(&mut self, used: usize, rounds: Range<usize>) {
+        if let Some(stop) = self.attempt(Tier::Common, 0..used, rounds.clone()) {
             self.recover(stop, used, rounds);
         }
+    }
+
+    /// Makes some rounds in a memory that frames of the same shape share.
+    #[inline(always)]
+    fn iterate_in(&mut self, memory: &mut Aligned, rounds: Range<usize>) {
+        std::mem::swap(&mut self.memory, memory);
+        self.go_through(self.lanes(), rounds);
+        std::mem::swap(&mut self.memory, memory);
     }
 
     #[inline(always)]
@@ -354,7 +381,8 @@ impl<'a> Frame<'a> {
 
     /// Finishes the lanes that stopped, and then the others up to `used`.
     #[cold]
-    fn recover(&mut self, mut stop: Stop, used: usize, rounds: usize) {
+    fn recover(&mut self, mut stop: Stop, used: usize, all: Range<usize>) {
+        let rounds = all.end;
         loop {
             let Stop { lanes, round } = stop;
             self.attempt(Tier::Careful, lanes.clone(), round..round + 1);
@@ -365,8 +393,8 @@ impl<'a> Frame<'a> {
                 let from = if again.lanes == lanes { again.round } else { round + 1 };
                 self.attempt(Tier::Careful, lanes.clone(), from..rounds);
             }
-            let rest =
-                (lanes.end < used).then(|| self.attempt(Tier::Common, lanes.end..used, 0..rounds));
+            let rest = (lanes.end < used)
+                .then(|| self.attempt(Tier::Common, lanes.end..used, all.clone()));
             let Some(next) = rest.flatten() else { return };
             stop = next;
         }
@@ -380,11 +408,7 @@ impl<'a> Frame<'a> {
             let (tape, mut layout) = (guards::both_sides(&program.tape), form.layout);
             Native::compile(&tape, backend, layout.lanes > 1, &mut layout, Some(common))
         });
-        let len = careful.as_ref()?.prepare();
-        if self.memory.len() < len {
-            let old = std::mem::replace(&mut self.memory, Aligned::filled(len, f64::NAN));
-            self.memory[..old.len()].copy_from_slice(&old);
-        }
+        self.memory.grow(careful.as_ref()?.prepare(), f64::NAN);
         careful.as_ref()
     }
 }

@@ -122,7 +122,7 @@ pub struct Tape {
     /// then stands for those of the unfolded tape from its own place on.
     pub width: usize,
     pub rows: Vec<f64>,
-    /// In a folded tape, the place of each output. Neighbours may overlap.
+    /// The row of each output, unless that is its number. In a folded tape, neighbours may overlap.
     pub places: Vec<usize>,
 }
 
@@ -145,9 +145,8 @@ impl Tape {
         Self { loops: self.loops.clone(), width: self.width, rows, places, ..Self::new(inputs) }
     }
 
-    /// The first output of the unfolded tape that an output stands for.
     pub fn place(&self, output: usize) -> usize {
-        if self.width == 1 { output } else { self.places[output] }
+        self.places.get(output).copied().unwrap_or(output)
     }
 
     /// A constant's lanes, or the one value of them all.
@@ -255,6 +254,18 @@ impl Tape {
         } else {
             self.narrowed().rebuilt(self.inputs)
         }
+    }
+
+    /// The values that an output needs.
+    pub fn live(&self) -> Vec<bool> {
+        let mut live = vec![false; self.nodes.len()];
+        self.outputs.iter().for_each(|&output| live[output as usize] = true);
+        for (value, node) in self.nodes.iter().enumerate().rev() {
+            if live[value] {
+                node.operands().iter().for_each(|&operand| live[operand as usize] = true);
+            }
+        }
+        live
     }
 
     /// For each value, the most operations on a way from it to an input or a constant.

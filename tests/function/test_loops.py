@@ -173,7 +173,7 @@ def in_order(terms):
     total = 0.0
     for first in range(0, len(terms), 4096):
         s = [np.cumsum([0.0, *terms[first : first + 4096][row::8]])[-1] for row in range(8)]
-        total += ((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7]))
+        total += ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]))
     return total
 
 

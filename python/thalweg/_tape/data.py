@@ -102,4 +102,4 @@ def sum_rows(
 def _sum_block(terms: Sequence[float]) -> float:
     # Not `sum`, which compensates for rounding from Python 3.12 on.
     a, b, c, d, e, f, g, h = (reduce(add, terms[row::STRIPES], 0.0) for row in range(STRIPES))
-    return ((a + b) + (c + d)) + ((e + f) + (g + h))
+    return ((a + e) + (c + g)) + ((b + f) + (d + h))

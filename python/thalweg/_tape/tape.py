@@ -75,10 +75,9 @@ def compile_program(tape: Tape) -> Any:
 
 def ensure_room_for(tape: Tape) -> None:
     """The core cannot recover from running out of memory, so it must not begin without enough."""
-    # A loop's body is compiled for whole rounds and for the rest, each with several rows.
-    operations = (len(tape.code) + 2 * sum(len(loop.body.code) for loop in tape.loops)) // 16
+    own, looped = len(tape.code) // 16, sum(len(loop.body.code) for loop in tape.loops) // 16
     ensure_room(
-        _core.Program.footprint(tape.inputs + len(tape.constants) // 8 + operations),
-        f"compiling {operations:,} primitive operations",
+        _core.Program.footprint(tape.inputs + len(tape.constants) // 8 + own, looped),
+        f"compiling {own + looped:,} primitive operations",
         "use a smaller function",
     )

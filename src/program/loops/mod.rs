@@ -1,13 +1,20 @@
 //! Runs a tape that has loops over the rows of data: `narrow` drops the sums that are not needed,
 //! `stages` cuts the tape into straight programs with the loops between them, and `sums` runs a loop.
+//!
+//! A loop's body is cut into `layers` at the `patterns` of matrix products. These go to the kernels
+//! in `products`, and `rounds` makes programs of the rest.
 
+mod layers;
 mod narrow;
+mod patterns;
+mod products;
+mod rounds;
 mod stages;
 mod sums;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use rounds::COPIES;
 pub use stages::Stages;
 
 use super::tape::Tape;
@@ -57,12 +64,13 @@ impl Tape {
     /// A tape of just these values, in this order, which reads these others as its inputs.
     fn part(&self, inputs: &[u32], values: &[u32], outputs: &[u32]) -> Self {
         let mut part = Self::new(inputs.len());
-        let mut moved: BTreeMap<u32, u32> = inputs.iter().copied().zip(0..).collect();
+        let mut moved = vec![0; self.nodes.len()];
+        inputs.iter().zip(0..).for_each(|(&input, at)| moved[input as usize] = at);
         for &value in values {
-            let node = self.nodes[value as usize].reading(|operand| moved[&operand]);
-            moved.insert(value, part.push(node));
+            let node = self.nodes[value as usize].reading(|operand| moved[operand as usize]);
+            moved[value as usize] = part.push(node);
         }
-        part.outputs = outputs.iter().map(|output| moved[output]).collect();
+        part.outputs = outputs.iter().map(|&output| moved[output as usize]).collect();
         part
     }
 }

@@ -54,13 +54,11 @@ impl Loop {
     /// The loop for some of the sums, and which operands it still has.
     fn with_only(&self, sums: &[usize]) -> (Self, Vec<usize>) {
         let outputs = sums.iter().map(|&sum| self.body.outputs[sum]).collect();
-        let (whole, columns) = (Tape { outputs, ..self.body.clone() }.pruned(), self.columns());
-        let mut used: Vec<bool> = (0..whole.nodes.len()).map(|value| value < columns).collect();
-        for &value in whole.nodes.iter().flat_map(Node::operands).chain(&whole.outputs) {
-            used[value as usize] = true;
-        }
-        let inputs: Vec<u32> = (0..whole.inputs as u32).filter(|&it| used[it as usize]).collect();
-        let values: Vec<u32> = (whole.inputs as u32..whole.nodes.len() as u32).collect();
+        let (whole, columns) = (Tape { outputs, ..self.body.clone() }, self.columns());
+        let live = whole.live();
+        let used =
+            (0..whole.nodes.len() as u32).filter(|&it| live[it as usize] || it < columns as u32);
+        let (inputs, values): (Vec<u32>, Vec<u32>) = used.partition(|&it| it < whole.inputs as u32);
         let body = whole.part(&inputs, &values, &whole.outputs);
         let kept = inputs[columns..].iter().map(|&input| input as usize - columns).collect();
         (Self { body, rows: self.rows, tables: self.tables.clone() }, kept)

@@ -35,7 +35,7 @@ enum Work {
 
 impl Stages {
     pub fn new(tape: &Tape) -> Self {
-        let (tape, guards) = guards::extract(tape);
+        let (mut tape, guards) = guards::extract(tape);
         let guards: Vec<u32> = (0..).zip(guards).filter_map(|(it, on)| on.then_some(it)).collect();
         let mut depths = vec![0; tape.nodes.len()];
         // The values that outlive the map that computes them.
@@ -57,7 +57,7 @@ impl Stages {
         }
         let stages = members.into_iter().map(|((_, of), values)| match of {
             u32::MAX => Stage::map(&tape, &values, &kept),
-            _ => Stage::sums(&tape, of, values),
+            _ => Stage::sums(&mut tape, of, values),
         });
         Self { stages: stages.collect(), guards, tape }
     }
@@ -87,12 +87,17 @@ impl Stage {
         Self { reads, writes, work: Work::Map(Box::new(Program::map(&part))) }
     }
 
-    fn sums(tape: &Tape, value: u32, totals: Vec<u32>) -> Self {
-        let (whole, reads) = tape.loop_at(value).expect("the tape was checked");
+    fn sums(tape: &mut Tape, value: u32, totals: Vec<u32>) -> Self {
+        let (whole, operands) = tape.loop_at(value).expect("the tape was checked");
         let mut source = whole.clone();
         let term = |&total: &u32| whole.body.outputs[tape.nodes[total as usize].number()];
         source.body.outputs = totals.iter().map(term).collect();
-        Self { reads, writes: totals, work: Work::Loop(Box::new(Sums::new(source))) }
+        let (columns, sums) = (source.columns(), Box::new(Sums::new(source)));
+        let reads = sums.numbers().map(|value| match operands.get(value as usize - columns) {
+            Some(&operand) => operand,
+            None => tape.push(sums.source.body.nodes[value as usize]),
+        });
+        Self { reads: reads.collect(), writes: totals, work: Work::Loop(sums) }
     }
 }
 

@@ -1,61 +1,66 @@
 //! Sums a loop's outputs over its rows, in the order that `python/thalweg/_tape/data.py` defines.
 //!
-//! The lanes are the stripes of a block. The body becomes a recurrence that carries the partial
-//! sums and has the rows streamed to it, and rows that are in its trail serve every run in turn.
+//! A tile of rows is transposed into a trail once, and then serves every run in turn.
 
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
-use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
+use fearless_simd::{f64x4, f64x8};
 
-use super::super::tape::{Node, Op, Tape};
-use super::super::{Frame, Program, ROUNDS};
+use super::super::{CACHED, Frame, Program, ROUNDS};
 use super::Loop;
+use super::layers::Layers;
+use super::patterns::Body;
+use super::products::{STRIPES, Stripes, Tile};
+use super::rounds::{self, COPIES};
 use crate::backend::{Backend, dispatch};
 use crate::once::Once;
 use crate::run::{Cancelled, Worker, threads};
-use crate::vector::prefetch;
+use crate::vector::{Aligned, prefetch};
 
-const STRIPES: usize = 8;
 const BLOCK: usize = 4096;
 /// Blocks whose totals are held at once.
 const HELD: usize = 256;
+/// Shorter tiles spend more on fetching each run's numbers and sums than they save in cache misses.
+const FEWEST_ROUNDS: usize = 6;
 /// Half of the stripes, and the side of the squares in which data are transposed.
 const QUAD: usize = 4;
-/// A round takes up to so many rows of each stripe. They hide each other's latency, and share the
-/// loads and stores of the sums.
-const COPIES: usize = 4;
-/// The values that a round has at most, unless one row has more.
-const UNROLLED: usize = 1 << 17;
 /// How many cells ahead memory is asked for, so that it arrives while others are transposed.
 const AHEAD: usize = 512;
 /// Operations that repay starting a thread.
 const SHARED: usize = 4_000_000;
 
 pub struct Sums {
-    source: Loop,
-    copies: usize,
-    /// For each number of lanes, the recurrence for whole rounds and that for the rest of the rows.
-    kernels: [[Once<Program>; 2]; 2],
+    pub source: Loop,
+    cut: Layers,
+    /// For each number of lanes, the code of each layer, and then the last one's for a partial round.
+    programs: [Vec<Once<Program>>; 2],
 }
 
 /// One thread's memory for a loop.
 #[derive(Default)]
 pub struct Workspace<'a> {
-    /// For whole rounds and for the rest of the rows, a frame for each set of stripes.
-    frames: [Vec<Frame<'a>>; 2],
-    /// The sums so far in this block: by the stripes that go together, then by run and by output.
-    partial: Vec<f64>,
+    /// The frames take turns with one memory: their fixed rows, and then the trail.
+    frames: Vec<Option<Frame<'a>>>,
+    memory: Aligned,
+    /// For each run, its sums so far in this block.
+    stripes: Aligned,
 }
 
 impl Sums {
     pub fn new(source: Loop) -> Self {
-        let copies = 1 << (UNROLLED / source.body.nodes.len()).clamp(1, COPIES).ilog2();
-        Self { source, copies, kernels: Default::default() }
+        let cut = Layers::new(Body { tape: &source.body, columns: source.columns() });
+        let programs = [(); 2].map(|()| (0..=cut.layers.len()).map(|_| Once::default()).collect());
+        Self { source, cut, programs }
     }
 
-    /// For the operands of each run in turn, its totals. `idle` keeps memory from call to call.
+    /// The values of the body that a run has to give, in their order.
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.cut.operands.iter().chain(&self.cut.weights).copied()
+    }
+
+    /// For the `numbers` of each run in turn, its totals. `idle` keeps memory from call to call.
     pub fn totals<'a>(
         &'a self,
         runs: &[&[f64]],
@@ -74,13 +79,19 @@ impl Sums {
             let blocks = vec![OnceLock::<Vec<f64>>::new(); count];
             threads::share_within(count, large, &|worker| {
                 let mut space = idle().pop().unwrap_or_default();
-                space.frames.iter().flatten().for_each(Frame::adopt);
+                space.frames.resize_with(self.programs[0].len(), || None);
+                for frame in space.frames.iter().flatten() {
+                    frame.adopt();
+                }
                 while let Some(claimed) = worker.claim() {
                     for block in claimed {
                         let start = first + block * BLOCK;
-                        let these = start..rows.min(start + BLOCK);
-                        self.add_block(these, runs, backend, &mut space, worker)?;
-                        blocks[block].get_or_init(|| join(&space.partial, lanes(backend)));
+                        let (these, space) = (start..rows.min(start + BLOCK), &mut space);
+                        let sums = dispatch!(backend, simd => match vector_width(simd) {
+                            QUAD => self.add_block::<_, QUAD, { COPIES * QUAD }>(simd, these, runs, backend, space, worker),
+                            _ => self.add_block::<_, STRIPES, { COPIES * STRIPES }>(simd, these, runs, backend, space, worker),
+                        })?;
+                        blocks[block].get_or_init(|| sums);
                     }
                 }
                 idle().push(space);
@@ -94,133 +105,115 @@ impl Sums {
         Ok(totals)
     }
 
-    fn add_block<'a>(
-        &'a self,
-        rows: Range<usize>,
-        runs: &[&[f64]],
-        backend: Backend,
-        space: &mut Workspace<'a>,
-        worker: &mut Worker,
-    ) -> Result<(), Cancelled> {
-        space.partial.resize(runs.len() * self.source.body.outputs.len() * STRIPES, 0.0);
-        let round = self.copies * STRIPES;
-        let whole = rows.end - rows.len() % round;
-        let stretches = (rows.start..whole).step_by(ROUNDS * round);
-        let stretches = stretches.map(|first| first..whole.min(first + ROUNDS * round));
-        for rows in stretches.chain((whole < rows.end).then_some(whole..rows.end)) {
-            dispatch!(backend, simd => match lanes(backend) {
-                QUAD => self.add_rows::<_, QUAD>(simd, rows, runs, backend, space, worker),
-                _ => self.add_rows::<_, STRIPES>(simd, rows, runs, backend, space, worker),
-            })?;
-        }
-        Ok(())
-    }
-
-    /// Adds some whole rounds that fit in a trail, or the rest of the rows, `LANES` stripes at a time.
+    /// For each run in turn, its sums over one block of rows. A `ROUND` has `COPIES` of the `LANES`.
     #[inline(always)]
-    fn add_rows<'a, S: Simd, const LANES: usize>(
+    fn add_block<'a, S: Simd, const LANES: usize, const ROUND: usize>(
         &'a self,
         simd: S,
         rows: Range<usize>,
         runs: &[&[f64]],
         backend: Backend,
-        Workspace { frames, partial }: &mut Workspace<'a>,
+        Workspace { frames, memory, stripes }: &mut Workspace<'a>,
         worker: &mut Worker,
-    ) -> Result<(), Cancelled> {
-        let (body, columns) = (&self.source.body, self.source.columns());
-        let (groups, rest) = (rows.len().div_ceil(STRIPES), rows.len() < self.copies * STRIPES);
-        let (outputs, copies) = (body.outputs.len(), self.copies.min(groups));
-        let (rounds, block) = (groups / copies, outputs + copies * columns);
-        let frames = &mut frames[usize::from(rest)];
-        frames.resize_with(STRIPES / LANES, || {
-            let kernel = &self.kernels[usize::from(LANES > QUAD)][usize::from(rest)];
-            kernel.get_or_init(|| self.kernel(copies, LANES, rest)).frame(backend, true)
-        });
-        // Memory is read fastest from end to end, so all the frames are filled first.
-        let mut column = outputs;
-        for (cells, width) in self.source.cells() {
-            let mut first = rows.start;
-            for round in 0..rounds {
-                for copy in 0..copies {
-                    for frame in &mut *frames {
-                        let trail = frame.trail().as_chunks_mut::<LANES>().0;
-                        let to = &mut trail[round * block + copy * columns + column..][..width];
-                        transpose(simd, cells, first..rows.end, to);
-                        first += LANES;
+    ) -> Result<Vec<f64>, Cancelled> {
+        let Self { source, cut, .. } = self;
+        let (fixed, carried) = (cut.operands.len() * LANES + ROUND, cut.terms.len() * STRIPES);
+        let (block, last) = (carried + cut.room() * ROUND, cut.layers.len() - 1);
+        memory.grow(fixed + (ROUNDS + 1) * block, f64::NAN);
+        stripes.grow(runs.len() * cut.sums * STRIPES, 0.0);
+        let stripes = &mut stripes.as_chunks_mut().0[..runs.len() * cut.sums];
+        let mut run = |code: usize, memory: &mut Aligned, rounds: Range<usize>| {
+            let frame =
+                frames[code].get_or_insert_with(|| self.frame(code, LANES, backend, memory));
+            frame.iterate_in(memory, rounds);
+        };
+        let most = (CACHED / block).clamp(FEWEST_ROUNDS, ROUNDS);
+        let rounds = rows.len().div_ceil(ROUND);
+        let step = rounds.div_ceil(rounds.div_ceil(most)) * ROUND;
+        for first in rows.clone().step_by(step) {
+            let (fresh, rows) = (first == rows.start, first..rows.end.min(first + step));
+            let (whole, rounds) = (rows.len() / ROUND, rows.len().div_ceil(ROUND));
+            macro_rules! tile {
+                () => {
+                    Tile::<ROUND> { trail: &mut memory[fixed..], block, carried, rows: rows.len() }
+                };
+            }
+            let mut column = 0;
+            for (cells, width) in source.cells() {
+                for (lines, first) in tile!().rounds().zip(rows.clone().step_by(ROUND)) {
+                    transpose(simd, cells, first..rows.end, &mut lines[column..][..width]);
+                }
+                column += width;
+            }
+            for (row, mask) in memory[fixed - ROUND..fixed].iter_mut().enumerate() {
+                *mask = f64::from_bits(u64::from(row < rows.len() % ROUND).wrapping_neg());
+            }
+            for (numbers, stripes) in runs.iter().zip(stripes.chunks_mut(cut.sums)) {
+                let (operands, mut weights) = numbers.split_at(cut.operands.len());
+                for (to, &operand) in memory.as_chunks_mut().0.iter_mut().zip(operands) {
+                    *to = [operand; LANES];
+                }
+                let (own, grouped) = stripes.split_at_mut(cut.terms.len());
+                match fresh {
+                    true => memory[fixed..][..carried].fill(0.0),
+                    false => memory[fixed..][..carried].copy_from_slice(own.as_flattened()),
+                }
+                for (depth, layer) in cut.layers.iter().enumerate() {
+                    layer.matrices.iter().for_each(|it| tile!().multiply(simd, it, &mut weights));
+                    let adds = depth == last && carried > 0;
+                    let unmasked = if adds { whole } else { rounds };
+                    if unmasked > 0 && (adds || !layer.lines.is_empty()) {
+                        run(depth, memory, 0..unmasked);
+                    }
+                    if unmasked < rounds {
+                        run(depth + 1, memory, unmasked..rounds);
                     }
                 }
-            }
-            column += width;
-        }
-        let partial = partial.as_chunks_mut::<LANES>().0.chunks_mut(runs.len() * outputs);
-        for (number, (frame, partial)) in frames.iter_mut().zip(partial).enumerate() {
-            let last = (groups - 1) * STRIPES + number * LANES;
-            let present = |lane| f64::from_bits(u64::from(last + lane < rows.len()).wrapping_neg());
-            let mask: [f64; LANES] = std::array::from_fn(present);
-            for (operands, partial) in runs.iter().zip(partial.chunks_mut(outputs)) {
-                let fixed = frame.fixed().as_chunks_mut().0;
-                fixed.iter_mut().zip(*operands).for_each(|(to, &operand)| *to = [operand; LANES]);
-                fixed[operands.len()] = mask;
-                let sums = &mut frame.trail().as_chunks_mut().0[..outputs];
-                if rows.start.is_multiple_of(BLOCK) {
-                    sums.fill([0.0; LANES]);
-                } else {
-                    sums.copy_from_slice(partial);
-                }
-                frame.iterate(LANES, rounds);
-                partial.copy_from_slice(&frame.trail().as_chunks().0[rounds * block..][..outputs]);
-                worker.spend(groups * LANES * body.nodes.len())?;
+                own.as_flattened_mut()
+                    .copy_from_slice(&memory[fixed + rounds * block..][..carried]);
+                tile!().add_groups(simd, &cut.groups, grouped, fresh);
+                worker.spend(rows.len() * source.body.nodes.len())?;
             }
         }
-        Ok(())
+        let mut totals = vec![0.0; runs.len() * cut.outputs.len()];
+        for (totals, stripes) in totals.chunks_mut(cut.outputs.len()).zip(stripes.chunks(cut.sums))
+        {
+            for (total, &sum) in totals.iter_mut().zip(&cut.outputs) {
+                *total = join(simd, &stripes[sum]);
+            }
+        }
+        Ok(totals)
     }
 
-    /// The recurrence that adds so many rows to each sum, with their operations side by side. Its
-    /// last fixed input is a mask, which in the `rest` of the rows says where the last of them is.
-    fn kernel(&self, copies: usize, lanes: usize, rest: bool) -> Program {
-        let (body, columns) = (&self.source.body, self.source.columns());
-        let (outputs, operands) = (body.outputs.len(), self.source.operands());
-        let (mask, streamed) = (outputs + operands, outputs + operands + 1);
-        let mut tape = Tape::new(streamed + copies * columns);
-        tape.outputs.extend(0..outputs as u32);
-        let mut sums = vec![Vec::new(); body.nodes.len()];
-        body.outputs.iter().zip(0..).for_each(|(&term, sum)| sums[term as usize].push(sum));
-        // For each value of the body, its copies. They are one, unless it depends on the row.
-        let mut moved = vec![0; body.nodes.len() * copies];
-        for (value, node) in body.nodes.iter().enumerate() {
-            for copy in 0..copies {
-                let of = |operand: u32, copy| moved[operand as usize * copies + copy];
-                let alike = node.operands().iter().all(|&it| of(it, copy) == of(it, 0));
-                let mut term = match node {
-                    Node::Input if value < columns => (streamed + copy * columns + value) as u32,
-                    Node::Input => (outputs + value - columns) as u32,
-                    _ if copy > 0 && alike => of(value as u32, 0),
-                    _ => tape.push(node.reading(|operand| of(operand, copy))),
-                };
-                moved[value * copies + copy] = term;
-                if rest && copy + 1 == copies && !sums[value].is_empty() {
-                    // Adding 0.0 changes nothing, as a sum that starts there is never -0.0.
-                    term = tape.apply(Op::And, term, mask as u32);
-                }
-                for &sum in &sums[value] {
-                    tape.outputs[sum] = tape.apply(Op::Add, tape.outputs[sum], term);
-                }
-            }
-        }
-        Program::in_lanes(tape, copies * columns, lanes)
+    /// A frame for one of the `programs`, with room made for it in the memory.
+    #[cold]
+    fn frame(
+        &self,
+        code: usize,
+        lanes: usize,
+        backend: Backend,
+        memory: &mut Aligned,
+    ) -> Frame<'_> {
+        let last = self.cut.layers.len() - 1;
+        let write =
+            || rounds::program(&self.source.body, &self.cut, code.min(last), lanes, code > last);
+        let program = self.programs[usize::from(lanes > QUAD)][code].get_or_init(write);
+        let frame = program.bare_frame(backend, true);
+        memory.grow(frame.adopt(), f64::NAN);
+        frame
     }
 }
 
-/// Writes each column's cells in the first `LANES` of the `rows`. Past the end, the last row repeats.
+/// Writes each column's cells in the first `ROUND` of the `rows`. Past the end, the last row repeats.
 #[inline(always)]
-fn transpose<S: Simd, const LANES: usize>(
+fn transpose<S: Simd, const ROUND: usize>(
     simd: S,
     cells: &[f64],
     rows: Range<usize>,
-    columns: &mut [[f64; LANES]],
+    columns: &mut [[f64; ROUND]],
 ) {
     let width = columns.len();
-    for lane in (0..LANES).step_by(QUAD) {
+    for lane in (0..ROUND).step_by(QUAD) {
         let first = rows.start + lane;
         let row = |at: usize| &cells[(first + at).min(rows.end - 1) * width..][..width];
         let rows = [row(0), row(1), row(2), row(3)];
@@ -251,16 +244,16 @@ fn transpose<S: Simd, const LANES: usize>(
     }
 }
 
-/// The stripes that are summed together: one vector, or for the interpreter all of them.
-fn lanes(backend: Backend) -> usize {
-    if backend.width() == QUAD { QUAD } else { STRIPES }
+#[inline(always)]
+fn vector_width<S: Simd>(_: S) -> usize {
+    S::f64s::LEN
 }
 
-/// The total of each sum's stripes, which lie as `add_rows` leaves them.
-fn join(partial: &[f64], lanes: usize) -> Vec<f64> {
-    let quads = partial.as_chunks().0;
-    let total = |[a, b, c, d]: [f64; QUAD]| (a + b) + (c + d);
-    let (count, apart) = (quads.len() / 2, lanes / QUAD);
-    let second = if lanes == QUAD { count } else { 1 };
-    (0..count).map(|sum| total(quads[sum * apart]) + total(quads[sum * apart + second])).collect()
+/// Adds up the stripes in halves.
+#[inline(always)]
+fn join<S: Simd>(simd: S, stripes: &Stripes) -> f64 {
+    let (low, high) = f64x8::from_slice(simd, stripes).split();
+    let (low, high) = (low + high).split();
+    let pair = low + high;
+    pair[0] + pair[1]
 }

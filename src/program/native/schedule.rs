@@ -5,7 +5,7 @@
 //! a recurrence computes from fixed inputs alone is computed once, before the loop.
 
 use super::super::tape::{Node, Op, Tape};
-use super::super::{MOST_VECTORS, UNROLLED, guards};
+use super::super::{MOST_VECTORS, UNROLLED, guards, staggered};
 use super::{Base, CACHED, Layout, Place, ROUNDS, Target};
 
 /// One vector's copy of a value of the tape.
@@ -89,7 +89,9 @@ impl Schedule {
         // The processor overlaps a short round by itself, given registers for the values.
         let interleaved =
             vectors.min(target.registers / if latency > 64 { WORKING } else { 2 * WORKING });
-        let pins = tape.width == 1 && carried * vectors + WORKING * interleaved <= target.registers;
+        // A tape that is written for a given number of lanes interleaves copies of its own.
+        let abreast = if layout.lanes > 1 && widest.is_none() { 3 } else { interleaved };
+        let pins = tape.width == 1 && carried * vectors + WORKING * abreast <= target.registers;
         let worth = (3 * vectors * busy / (2 * latency.max(busy))).max(1);
         let cycles = busy.max(latency + if tape.width > 1 { STRADDLING } else { 0 });
         Self { tape, guards, target, vectors, worth, cycles, interleaved, pins }
@@ -144,31 +146,29 @@ impl Schedule {
         let mut stops = [None; 2];
         for first in (0..vectors).step_by(self.interleaved) {
             let group = first..vectors.min(first + self.interleaved);
-            for (index, node) in tape.nodes.iter().enumerate() {
-                for vector in group.clone() {
-                    let tasks = if varies[index] { &mut plan.body } else { &mut plan.prologue };
-                    let value = self.value(index as u32, vector);
-                    if let Node::Apply(op, mut operands) = *node {
-                        operands[..op.arity()].iter_mut().for_each(|a| *a = self.value(*a, vector));
-                        tasks.push(Task::Apply(op, value, operands));
-                        if !varies[index] && feeds_loop[index] {
-                            tasks
-                                .push(Task::Store(value, place(Base::Spills, plan.hoisted_len, 0)));
-                            plan.hoisted_len += target.width;
-                        }
+            for (index, vector) in staggered(tape.nodes.len(), group.clone()) {
+                let node = &tape.nodes[index];
+                let tasks = if varies[index] { &mut plan.body } else { &mut plan.prologue };
+                let value = self.value(index as u32, vector);
+                if let Node::Apply(op, mut operands) = *node {
+                    operands[..op.arity()].iter_mut().for_each(|a| *a = self.value(*a, vector));
+                    tasks.push(Task::Apply(op, value, operands));
+                    if !varies[index] && feeds_loop[index] {
+                        tasks.push(Task::Store(value, place(Base::Spills, plan.hoisted_len, 0)));
+                        plan.hoisted_len += target.width;
                     }
-                    if self.guards[index] {
-                        let stop = &mut stops[usize::from(varies[index])];
-                        *stop = Some(stop.map_or(value, |earlier| {
-                            let either = plan.homes.len() as Value;
-                            plan.homes.push(None);
-                            tasks.push(Task::Apply(Op::Or, either, [earlier, value, 0]));
-                            either
-                        }));
-                    }
-                    let places = stored[index].iter().map(|&at| place(Base::Stream, at, vector));
-                    plan.body.extend(places.map(|place| Task::Store(value, place)));
                 }
+                if self.guards[index] {
+                    let stop = &mut stops[usize::from(varies[index])];
+                    *stop = Some(stop.map_or(value, |earlier| {
+                        let either = plan.homes.len() as Value;
+                        plan.homes.push(None);
+                        tasks.push(Task::Apply(Op::Or, either, [earlier, value, 0]));
+                        either
+                    }));
+                }
+                let places = stored[index].iter().map(|&at| place(Base::Stream, at, vector));
+                plan.body.extend(places.map(|place| Task::Store(value, place)));
             }
             for vector in group.filter(|_| self.pins) {
                 for (input, &output) in tape.outputs[..layout.carried].iter().enumerate() {

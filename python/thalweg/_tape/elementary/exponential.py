@@ -105,16 +105,17 @@ def _tanh_and_slope(x: Word) -> tuple[Word, Word]:
     # out, r = |x| - k ln(2)/2 and the result is 1 - 2 (1 - t) / (2^k (1 + t) + (1 - t)).
     # Either way there is one division, and it rounds only a correction.
     size = abs(x).at_most(354.9)  # Here 2^k is infinite, and the correction is 0.
-    near = size < 0.75
+    far = size > 0.75
     biased = size * (2 / math.log(2)) + (ROUNDER + _BIAS)
-    r = near.select(size, size - (biased - (ROUNDER + _BIAS)) * (math.log(2) / 2))
+    r = size - ((biased - (ROUNDER + _BIAS)) * (math.log(2) / 2) & far)
     z = r * r
-    c, q = r * z * polynomial(z, [-term for term in TANH[0]]), polynomial(z, TANH[1])
+    c, q = r * z * polynomial(z, TANH[0]), polynomial(z, TANH[1])
     t = r * q - c
     less = q - t
-    correction = near.select(c, less + less) / near.select(q, (biased << 52) * (q + t) + less)
-    y = near.select(size, 1.0) - correction
-    return y.signed_as(x), near.select(1.0 - y, correction) * (1.0 + y)
+    correction = far.select(less + less, c) / far.select((biased << 52) * (q + t) + less, q)
+    start = far.select(1.0, size)
+    y = start - correction
+    return y.signed_as(x), ((1.0 - start) + correction) * (1.0 + y)
 
 
 @elementary("tanh_slope(a)", staged=True)
