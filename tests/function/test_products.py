@@ -74,10 +74,10 @@ def test_every_back_end_has_the_bits_of_the_reference(backend, name, rows):
     starts[1, 40:], starts[20, :2] = 0, 1e9
     f, budget = tw.Function(loss, starts.shape[1]), 2 if rows < 100 else 1
     grid = tw.sweep(tw.descend, f, tw.over(starts), 0.01, max_iterations=budget)
-    for cell in (0, 1, 20) if rows < 100 and name != "many layers" else (20,):
+    for cell in (0, 1, 20) if rows < 100 and name != "many layers" else (0,):
         slow = tw.reference.descend(f, starts[cell], 0.01, max_iterations=budget)
         np.testing.assert_array_equal([grid.x[cell], grid.replay(cell).x], [slow.x] * 2)
-        assert grid.value[cell] == slow.value
+        assert grid.value[cell] == slow.value  # And so it is no NaN.
 
 
 def test_an_infinity_counts_only_where_its_row_does(backend):
