@@ -32,6 +32,7 @@ __all__ = [
     "least_squares_digest",
     "least_squares_predict",
     "machine",
+    "merge_moments",
     "row_norms",
     "set_backend",
     "sparse_row_norms",
@@ -145,6 +146,9 @@ def group_counts(statuses: NDArray[np.int8], kinds: int) -> NDArray[np.int64]:
 
 def group_moments(statuses: NDArray[np.int8], field: _Floats) -> _Floats:
     """For each such group, the moments of each entry of the field. Flat."""
+
+def merge_moments(counts: NDArray[np.int64], moments: _Floats) -> _Floats:
+    """The moments merged along the second of the four axes of their counts of statuses. Flat."""
 
 def learn(
     x: _Given,

@@ -80,7 +80,7 @@ mod _core {
     #[pymodule_export]
     use super::least_squares::{least_squares, least_squares_digest, least_squares_predict};
     #[pymodule_export]
-    use super::moments::{group_counts, group_moments};
+    use super::moments::{group_counts, group_moments, merge_moments};
     #[pymodule_export]
     use super::program::Program;
     #[pymodule_export]

@@ -1,11 +1,13 @@
-//! The summaries of groups of an ensemble's runs.
+//! The summaries of an ensemble's runs.
 
-use numpy::{PyArray1, PyReadonlyArray3, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{
+    PyArray1, PyReadonlyArray3, PyReadonlyArray4, PyReadonlyArrayDyn, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 use super::arrays::c_slice;
 use crate::float_mode::StandardFloats;
-use crate::moments::Sheets;
+use crate::moments::{Sheets, merge};
 
 fn sheets<'a>(statuses: &'a PyReadonlyArray3<i8>) -> PyResult<Sheets<'a>> {
     let (length, width) = (statuses.shape()[1], statuses.shape()[2]);
@@ -30,4 +32,15 @@ pub fn group_moments<'py>(
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     let (sheets, field, _mode) = (sheets(&statuses)?, c_slice(&field)?, StandardFloats::enter());
     Ok(PyArray1::from_vec(py, py.detach(|| sheets.moments(field))))
+}
+
+#[pyfunction]
+pub fn merge_moments<'py>(
+    py: Python<'py>,
+    counts: PyReadonlyArray4<i64>,
+    moments: PyReadonlyArrayDyn<f64>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let (shape, _mode) = ([1, 2, 3].map(|axis| counts.shape()[axis]), StandardFloats::enter());
+    let (counts, moments) = (c_slice(&counts)?, c_slice(&moments)?.as_chunks().0);
+    Ok(PyArray1::from_vec(py, py.detach(|| merge(counts, shape, moments)).into_flattened()))
 }

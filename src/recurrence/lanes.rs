@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use fearless_simd::Simd;
 
 use super::Call;
+use super::curves::Curves;
 use super::orbit::{Orbit, Rest};
 use super::scan::Scanner;
 use super::streams::Update;
@@ -68,11 +69,17 @@ pub struct Runner<'a> {
     call: &'a Call<'a>,
     orbit: Orbit<'a>,
     verdicts: Verdicts<'a>,
+    curves: Option<Curves<'a>>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(call: &'a Call<'a>) -> Self {
-        Self { call, orbit: Orbit::new(call), verdicts: Verdicts::new(call) }
+        Self {
+            call,
+            orbit: Orbit::new(call),
+            verdicts: Verdicts::new(call),
+            curves: Curves::new(call),
+        }
     }
 }
 
@@ -375,6 +382,10 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
             events.repeated = 0;
         }
         events.due = runs.due::<S, V>(self.simd, shape.lanes);
+        if let Some(curves) = &mut self.runner.curves {
+            let going = events.due & !(events.stopped | state.settled);
+            curves.write(going, runs, state.frame.rows(), shape);
+        }
         worker.spend(state.frame.cost() * shape.lanes * shape.rounds)?;
         Ok(events)
     }

@@ -3,9 +3,11 @@
 //! `lanes` advances the runs by a block of `ROUNDS` iterations at a time, with `streams` giving each
 //! round its rows of data and its noise, and `scan` searches the trail for those that stopped or came back.
 //! `orbit` follows one run alone, to measure its cycle or carry its measures to the budget.
-//! `verdict` judges where runs ended, with `arrival` and `runaway`.
+//! `verdict` judges where runs ended, with `arrival` and `runaway`, and `curves` writes the snapshots
+//! that need no verdict.
 
 mod arrival;
+mod curves;
 mod lanes;
 mod orbit;
 mod runaway;
@@ -47,6 +49,8 @@ pub struct Roles {
     /// Whether a step within `tol` ends a run, and the slot in which the tape ends it instead.
     pub step_test: bool,
     pub stop: Option<usize>,
+    /// For a noisy map, the slot that bounds the square of every coordinate that it has computed.
+    pub reach: Option<usize>,
     /// The iterations after which all tables are back at one place.
     pub turn: u64,
     /// Whether a state that comes back proves a cycle.

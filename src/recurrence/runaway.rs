@@ -3,7 +3,6 @@
 //! It has if its value has changed by a million times its initial scale, and it goes on that way at
 //! an ever greater pace.
 
-use super::Roles;
 use super::streams::Update;
 use super::verdict::Ends;
 use crate::program::{Frame, ROUNDS};
@@ -13,17 +12,8 @@ use crate::status::Status;
 /// A run that spirals out, or is shaken by noise, gains pace unevenly. This much is proof enough.
 const BEYOND_DOUBT: f64 = 1e30;
 
-/// One draw of noise says little about a map's scale, so 1 is added to it.
-fn least_scale(roles: &Roles) -> f64 {
-    if roles.conservative || roles.repeats { 0.0 } else { 1.0 }
-}
-
-/// Whether no coordinate is large enough for a runaway. A map's value is the largest of them.
-#[inline(always)]
-pub fn is_calm(roles: &Roles, coordinates: &[f64]) -> bool {
-    let limit = 9e5 * least_scale(roles);
-    limit > 0.0 && coordinates.iter().filter(|x| x.abs() >= limit).count() == 0
-}
+/// A noisy map is no runaway if each coordinate is below this, or was there at the start.
+pub const CALM: f64 = 9e5;
 
 #[derive(Default)]
 pub struct Runaways<'a> {
@@ -53,7 +43,8 @@ impl<'a> Runaways<'a> {
             return Ok(());
         }
         let (roles, used) = (ends.call.roles(), statuses.len());
-        let least = least_scale(roles);
+        // One draw of noise says little about a map's scale, so 1 is added to it.
+        let least = if roles.conservative || roles.repeats { 0.0 } else { 1.0 };
         for variable in 0..roles.variables {
             objective.input(variable).copy_from_slice(ends.input(roles.start + variable));
         }

@@ -9,7 +9,7 @@ use super::Call;
 use super::arrival::{Arrival, Slopes};
 use super::lanes::Shape;
 use super::orbit::Rest;
-use super::runaway::{Runaways, is_calm};
+use super::runaway::Runaways;
 use crate::backend::dispatch;
 use crate::program::Frame;
 use crate::run::lane_sets::{adjacent, collect};
@@ -28,8 +28,6 @@ pub struct Verdicts<'a> {
     measures: Option<Frame<'a>>,
     /// The few inputs that the measures need.
     read: Vec<usize>,
-    /// The endings that plainly just used up their budgets. Their rows hold only what is measured.
-    plain: Vec<usize>,
     runaways: Runaways<'a>,
     /// `x`, `value` and `gradient_norm`.
     columns: [Column<'a, f64>; 3],
@@ -72,7 +70,6 @@ impl<'a> Verdicts<'a> {
             objective,
             measures,
             read: call.recurrence.measures.iter().flat_map(|it| it.tape().inputs_read()).collect(),
-            plain: Vec::new(),
             runaways: Runaways::default(),
             columns: ["x", "value", "gradient_norm"].map(|name| results.floats(name)),
         }
@@ -87,33 +84,19 @@ impl<'a> Verdicts<'a> {
         lanes: u64,
         ends: &[u32],
         (fixed, trail): (&[f64], &[f64]),
-        Shape { lanes: width, variables, slots, .. }: Shape,
+        Shape { lanes: width, slots, .. }: Shape,
     ) {
         // Runs that began together reach their budgets side by side.
         let side_by_side = adjacent(lanes).is_some()
             && (0..).zip(ends).fold(0, |gaps, (at, end)| gaps | (ends[0] + at) ^ end) == 0;
-        let position = || &trail[ends[0] as usize / width * width..][..variables * width];
-        let is_plain = side_by_side
-            && self.columns.iter().all(|column| !column.wanted())
-            && is_calm(self.call.roles(), position())
-            && self.endings.statuses[places.clone()]
-                .iter()
-                .all(|&it| it == Status::Exhausted as i8);
-
         let (room, rows) = (self.objective.lanes(), &mut self.inputs[places.start..]);
-        let mut copy = |slot: usize| {
+        for slot in 0..slots {
             let (to, trail) = (&mut rows[slot * room..][..ends.len()], &trail[slot * width..]);
             if side_by_side && ends.len() >= 8 {
                 to.copy_from_slice(&trail[ends[0] as usize..][..ends.len()]);
             } else {
                 to.iter_mut().zip(ends).for_each(|(to, &end)| *to = trail[end as usize]);
             }
-        };
-        if is_plain {
-            self.read.iter().filter(|&&input| input < slots).for_each(|&slot| copy(slot));
-            self.plain.extend(places);
-        } else {
-            (0..slots).for_each(copy);
         }
         for &input in &self.call.varying {
             collect(&fixed[(input - slots) * width..][..width], lanes, &mut rows[input * room..]);
@@ -137,7 +120,6 @@ impl<'a> Verdicts<'a> {
     pub fn settle_at(&mut self, place: usize, rest: &Rest) {
         let rows = self.inputs.chunks_mut(self.objective.lanes());
         rows.zip(&rest.inputs).for_each(|(row, &value)| row[place] = value);
-        self.plain.retain(|&other| other != place);
         self.endings.iterations[place] = rest.count as i64;
         (self.endings.statuses[place], self.endings.periods[place]) = (Status::Converged as i8, 0);
     }
@@ -171,15 +153,14 @@ impl<'a> Verdicts<'a> {
 
     #[inline(always)]
     fn judge<S: Simd>(&mut self, simd: S, worker: &mut Worker) -> Result<(), Cancelled> {
-        let Self { call, endings, inputs, outputs, objective: frame, plain, .. } = self;
+        let Self { call, endings, inputs, outputs, objective: frame, .. } = self;
         let (used, room, variables) = (endings.len(), frame.lanes(), call.roles().variables);
         let [x, value, gradient_norm] = self.columns;
         endings.write(x, variables, |variable| &inputs[variable * room..]);
-        if plain.len() < used
-            && (endings.wants_status()
-                || endings.wants_period()
-                || value.wanted()
-                || gradient_norm.wanted())
+        if endings.wants_status()
+            || endings.wants_period()
+            || value.wanted()
+            || gradient_norm.wanted()
         {
             let state = variables * room;
             frame.fixed()[..state].copy_from_slice(&inputs[..state]);
@@ -201,7 +182,7 @@ impl<'a> Verdicts<'a> {
                 }
             }
         }
-        if plain.len() < used && endings.wants_status() {
+        if endings.wants_status() {
             frame.rows().1.clone_into(outputs);
             let (ends, statuses) =
                 (&Ends { call, room, inputs, outputs }, &mut endings.statuses[..used]);
@@ -211,7 +192,6 @@ impl<'a> Verdicts<'a> {
                 _ => find_stalls::<S, Pack<S, 4>>(simd, ends, statuses, frame, worker)?,
             }
         }
-        plain.drain(..).for_each(|place| endings.statuses[place] = Status::Exhausted as i8);
         endings.close();
         Ok(())
     }

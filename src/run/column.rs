@@ -93,3 +93,12 @@ pub struct Cells<'c> {
     /// Whether there are some, and each follows the one before.
     pub adjacent: bool,
 }
+
+impl<'c> Cells<'c> {
+    #[inline(always)]
+    pub fn new(numbers: &'c [usize]) -> Self {
+        let steps = numbers.iter().zip(numbers.iter().skip(1));
+        let gaps = steps.fold(0, |gaps, (cell, next)| gaps | (cell + 1) ^ next);
+        Self { numbers, adjacent: gaps == 0 && !numbers.is_empty() }
+    }
+}

@@ -128,10 +128,7 @@ impl<'a> Endings<'a> {
             return;
         }
         let numbers = &self.cells[..self.len];
-        let adjacent = *self.adjacent.get_or_init(|| {
-            let steps = numbers.iter().zip(numbers.iter().skip(1));
-            steps.fold(0, |gaps, (cell, next)| gaps | (cell + 1) ^ next) == 0 && self.len > 0
-        });
+        let adjacent = *self.adjacent.get_or_init(|| Cells::new(numbers).adjacent);
         let cells = Cells { numbers, adjacent };
         for entry in 0..entries {
             let values = row(entry);

@@ -3,7 +3,8 @@
 //! A `grid` numbers the runs, `threads` share them out, and each thread's `cursor` walks over its
 //! share. `life` keeps an algorithm's [`Lanes`] full of them, and handles their events: stops,
 //! budgets and cycles, of which `runs` keeps the books. Runs that are over wait in `endings` to be
-//! judged together, and are written to the `results`. A single run may also fill a `log`.
+//! judged together, and are written to the `results`, as are `snapshots` that need no judging. A
+//! single run may also fill a `log`.
 
 mod column;
 mod cursor;
@@ -14,6 +15,7 @@ mod life;
 mod log;
 mod results;
 mod runs;
+mod snapshots;
 pub mod threads;
 
 pub use column::{Cells, Column, Element};
@@ -24,6 +26,7 @@ pub use life::{Cycle, Engine, Events, Lanes, Life, Width};
 pub use log::Log;
 pub use results::{AnyColumn, Results};
 pub use runs::{Rhythm, Runs, Stop};
+pub use snapshots::Snapshots;
 pub use threads::{Cancelled, Control, Worker};
 
 /// What a call asks for, whatever the algorithm.

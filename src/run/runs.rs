@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 use fearless_simd::Simd;
 
 use super::lane_sets::{fill, pair};
-use super::{Cursor, Job, Log};
+use super::{Cursor, Job, Log, Snapshots};
 use crate::status::Status;
 use crate::vector::{Vector, lanes_in};
 
@@ -238,6 +238,34 @@ impl<'a> Runs<'a> {
             there |= u64::from(budget as u64 <= self.count(lane)) << lane;
         }
         [going, there]
+    }
+
+    /// Moves the first of these runs, and its neighbours that are in step with it, past snapshots
+    /// that they have reached and that are not their last: `room` cells at most. Runs that have
+    /// none leave the `lanes`.
+    pub fn pass_snapshots(&mut self, lanes: &mut u64, room: usize) -> Option<Snapshots<'a>> {
+        loop {
+            let first = lanes_in(*lanes).next()?;
+            let (next, count) = (self.snapshots[first], self.count(first));
+            let in_step = |&lane: &usize| {
+                *lanes >> lane & 1 == 1 && (self.snapshots[lane], self.count(lane)) == (next, count)
+            };
+            let these = first..first + (first..64).take(room).take_while(in_step).count();
+            let coming = self.ladder[next..self.ladder.len() - 1].iter().take(room / these.len());
+            let after = next + coming.take_while(|&&budget| budget as u64 <= count).count();
+            if after == next {
+                these.for_each(|lane| *lanes ^= 1 << lane);
+                continue;
+            }
+            let mut numbers = [0; 64];
+            for (lane, number) in these.clone().zip(&mut numbers) {
+                *number = self.cells[lane] - self.places[next];
+                self.cells[lane] = *number + self.places[after];
+                (self.snapshots[lane], self.budgets[lane]) = (after, self.ladder[after] as u64);
+            }
+            let (budgets, places) = (&self.ladder[next..after], &self.places[next..]);
+            return Some(Snapshots { lanes: these, count, budgets, places, numbers });
+        }
     }
 
     #[inline(always)]

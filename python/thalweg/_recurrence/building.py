@@ -263,6 +263,16 @@ class _Building:
         draft.next[slot] = draft.apply("add", slot, draft.fold("add", [*poisons, *codes]))
         return slot
 
+    def _reach(self) -> int | None:
+        """The slot that lets the core rule out a runaway without a look at each state."""
+        draft, position = self.draft, set(self.x)
+        computed = [draft.next[slot] for slot in self.x if draft.next[slot] not in position]
+        if self.f or not (self.noises and computed):
+            return None
+        slot = draft.input(draft.watchers, 0.0)
+        draft.next[slot] = draft.apply("max", slot, draft.squares(computed))
+        return slot
+
     def _measures(self, scope: list[int]) -> list[int]:
         draft, fields = self.draft, []
         for number, gauge in enumerate(self.scheme.gauges):
@@ -287,7 +297,7 @@ class _Building:
         step_test = settles and not conditions and not self.places
         small = self._small_step(conditions) if settles and not step_test else None
         scope = self._scope()
-        stop, fields = self._stop(scope, small), self._measures(scope)
+        stop, reach, fields = self._stop(scope, small), self._reach(), self._measures(scope)
         objective = self._objective(self.x, self._entries(self.last))
 
         state = draft.position + draft.memory + draft.watchers
@@ -316,6 +326,7 @@ class _Building:
             memory=len(draft.memory),
             step_test=step_test,
             stop=None if stop is None else at[stop],
+            reach=None if reach is None else at[reach],
             turn=min(math.lcm(*self.places), 2**63),
             repeats=not endless,
             conservative=self.f is not None,

@@ -56,7 +56,9 @@ def average(
             if stop - start > blocks.sides[axis]:
                 middle = start + (1 << (stop - start - 1).bit_length() - 1)
                 halves = slice(start, middle), slice(middle, stop)
-                return moments.merge(*(branch((*box[:axis], s, *box[axis + 1 :])) for s in halves))
+                left, right = (branch((*box[:axis], half, *box[axis + 1 :])) for half in halves)
+                both = {name: np.concatenate([left[name], right[name]], axis) for name in left}
+                return moments.fold(both, [axis])
         runs = compute(plan.select(box), fields, threads, lambda cells: report(done + cells))
         done += cells_in(box)
         report(done)

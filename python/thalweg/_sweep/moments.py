@@ -5,10 +5,9 @@ three moments of the runs that did not diverge: an origin, which is one of their
 their differences from it, and the sum of their squared differences from their mean. So an offset
 that the values share costs no digits. These numbers lie along the arrays' last dimension.
 
-The last of the averaged axes is taken in groups of `GROUP` runs, by `src/moments.rs`. Then
-neighbours are merged in pairs, over and over, along that axis and along each earlier one. Any
-branch of that tree can be found by itself, so the bits do not depend on how the work is cut. Only
-elementwise operations are used, since NumPy's own sums take an order that depends on the layout.
+The last of the averaged axes is taken in groups of `GROUP` runs. Then neighbours are merged in
+pairs, over and over, along that axis and along each earlier one. Any branch of that tree can be
+found by itself, so the bits do not depend on how the work is cut. `src/moments.rs` does the sums.
 """
 
 import math
@@ -43,36 +42,17 @@ def summarise(runs: Mapping[str, NDArray[Any]], axes: Sequence[int]) -> Summary:
 def fold(summary: Summary, axes: Sequence[int]) -> Summary:
     """Merges the summaries along these axes, which remain with a length of 1."""
     for axis in reversed(axes):
-        while (length := summary["status"].shape[axis]) > 1:
-            paired = length // 2 * 2
-            left, right, odd = (
-                {name: array[(*[slice(None)] * axis, span)] for name, array in summary.items()}
-                for span in (slice(0, paired, 2), slice(1, paired, 2), slice(paired, None))
+        shape = (counts := np.require(summary["status"], requirements="CA")).shape
+        sheets = counts.reshape(math.prod(shape[:axis]), shape[axis], -1, shape[-1])
+        summary = {
+            name: np.add.reduce(array, axis, keepdims=True)
+            if name == "status"
+            else _core.merge_moments(sheets, np.require(array, requirements="CA")).reshape(
+                *shape[:axis], 1, *array.shape[axis + 1 :]
             )
-            pairs = merge(left, right).items()
-            summary = {name: np.concatenate([array, odd[name]], axis) for name, array in pairs}
+            for name, array in summary.items()
+        }
     return summary
-
-
-@np.errstate(all="ignore")
-def merge(left: Summary, right: Summary) -> Summary:
-    """The summary of both sets of runs, by the formula of Chan, Golub and LeVeque."""
-    merged, counts = {}, (counted(left), counted(right))
-    for name in left:
-        if name == "status":
-            merged[name] = left[name] + right[name]
-            continue
-        origin, total, squares = np.moveaxis(left[name], -1, 0)
-        other_origin, other_total, other_squares = np.moveaxis(right[name], -1, 0)
-        m, n = (_like(count, origin).astype(np.float64) for count in counts)
-        other_total = other_total + n * (other_origin - origin)
-        gap = other_total / n - total / m
-        squares = squares + other_squares + gap * gap * (m * n / (m + n))
-        both = np.stack([origin, total + other_total, squares], -1)
-        np.copyto(both, left[name], where=(n == 0)[..., None])
-        np.copyto(both, right[name], where=(m == 0)[..., None])
-        merged[name] = both
-    return merged
 
 
 def counted(summary: Summary) -> NDArray[np.int64]:
