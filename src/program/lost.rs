@@ -80,6 +80,6 @@ impl loops::Loop {
         for output in 0..body.outputs.len() {
             body.outputs[output] = body.apply(Op::And, body.outputs[output], one);
         }
-        Self { body, rows: self.rows, tables: self.tables.clone() }
+        self.with_body(body)
     }
 }

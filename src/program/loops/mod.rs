@@ -18,14 +18,15 @@ pub use rounds::COPIES;
 pub use stages::Stages;
 
 use super::tape::Tape;
+use crate::once::Once;
 
 /// The sums, over some rows, of the outputs of a tape.
-#[derive(Clone)]
 pub struct Loop {
     /// It has no loops. Its inputs are the columns of each table in turn, and then the loop's operands.
     pub body: Tape,
     pub rows: usize,
     pub tables: Vec<Table>,
+    plan: Once<sums::Plan>,
 }
 
 /// Floats, row after row. They are the caller's, and are never copied whole.
@@ -38,11 +39,16 @@ pub struct Table {
 impl Loop {
     /// Gives `None` unless the tables have so many rows, and the body reads them.
     pub fn new(body: Tape, rows: usize, tables: Vec<Table>) -> Option<Self> {
-        let new = Self { body, rows, tables };
+        let new = Self { body, rows, tables, plan: Once::default() };
         let whole =
             |table: &Table| Some((*table.cells).as_ref().len()) == rows.checked_mul(table.width);
         let fits = rows > 0 && new.tables.iter().all(whole) && new.columns() <= new.body.inputs;
         fits.then_some(new)
+    }
+
+    /// Another loop over the same rows.
+    pub fn with_body(&self, body: Tape) -> Self {
+        Self { body, rows: self.rows, tables: self.tables.clone(), plan: Once::default() }
     }
 
     /// The cells of each table, and its width.

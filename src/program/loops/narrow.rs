@@ -7,24 +7,27 @@ use super::super::tape::{Node, Op, Tape};
 use super::Loop;
 
 impl Tape {
-    /// The same computation, in which each loop has just the sums that are read, in their order.
+    /// The same computation, in which each loop has little but the sums that are read.
     pub(in super::super) fn narrowed(&self) -> Self {
         let mut live = vec![false; self.nodes.len()];
         self.outputs.iter().for_each(|&output| live[output as usize] = true);
         // For the value of each loop: its sums that are read, and then the new loop and operands.
         let (mut read, mut loops) = (BTreeMap::<u32, Vec<usize>>::new(), BTreeMap::new());
         for (value, node) in self.nodes.iter().enumerate().rev() {
-            let mut needs = if live[value] { node.operands().to_vec() } else { continue };
+            if !live[value] {
+                continue;
+            }
+            if let Some((_, mut operands)) = self.loop_at(value as u32) {
+                let sums = read.entry(value as u32).or_default();
+                let narrow = self.loops[node.number()].with_only(sums, &mut operands);
+                operands.iter().for_each(|&operand| live[operand as usize] = true);
+                loops.insert(value, (narrow, operands));
+                continue;
+            }
             if let Node::Apply(Op::Total, [of, ..]) = *node {
                 read.entry(of).or_default().push(node.number());
-            } else if let Some((whole, operands)) = self.loop_at(value as u32) {
-                let sums = read.entry(value as u32).or_default();
-                sums.sort_unstable();
-                let (narrow, kept) = whole.with_only(sums);
-                needs = kept.into_iter().map(|operand| operands[operand]).collect();
-                loops.insert(value, (narrow, needs.clone()));
             }
-            needs.into_iter().for_each(|operand| live[operand as usize] = true);
+            node.operands().iter().for_each(|&operand| live[operand as usize] = true);
         }
 
         let mut tape = Self::new(self.inputs);
@@ -36,7 +39,7 @@ impl Tape {
                 for operand in operands {
                     list = tape.apply(Op::Pack, list, moved[operand as usize]);
                 }
-                tape.loops.push(Arc::new(narrow));
+                tape.loops.push(narrow);
                 tape.apply(Op::Loop, list, tape.loops.len() as u32 - 1)
             } else if let Node::Apply(Op::Total, [of, ..]) = node {
                 let number = read[&of].partition_point(|&sum| sum < node.number());
@@ -51,16 +54,20 @@ impl Tape {
 }
 
 impl Loop {
-    /// The loop for some of the sums, and which operands it still has.
-    fn with_only(&self, sums: &[usize]) -> (Self, Vec<usize>) {
+    /// The loop for at least some of the `sums`. It leaves those that it has, and its `operands`.
+    fn with_only(self: &Arc<Self>, sums: &mut Vec<usize>, operands: &mut Vec<u32>) -> Arc<Self> {
+        sums.sort_unstable();
         let outputs = sums.iter().map(|&sum| self.body.outputs[sum]).collect();
         let (whole, columns) = (Tape { outputs, ..self.body.clone() }, self.columns());
-        let live = whole.live();
-        let used =
-            (0..whole.nodes.len() as u32).filter(|&it| live[it as usize] || it < columns as u32);
+        let (live, len) = (whole.live(), whole.nodes.len());
+        let used = (0..len as u32).filter(|&it| live[it as usize] || it < columns as u32);
         let (inputs, values): (Vec<u32>, Vec<u32>) = used.partition(|&it| it < whole.inputs as u32);
-        let body = whole.part(&inputs, &values, &whole.outputs);
-        let kept = inputs[columns..].iter().map(|&input| input as usize - columns).collect();
-        (Self { body, rows: self.rows, tables: self.tables.clone() }, kept)
+        // A value often costs next to nothing beside its gradient, and then they share their code.
+        if inputs.len() == whole.inputs && 100 * (inputs.len() + values.len()) >= 99 * len {
+            *sums = (0..self.body.outputs.len()).collect();
+            return Arc::clone(self);
+        }
+        *operands = inputs[columns..].iter().map(|&it| operands[it as usize - columns]).collect();
+        Arc::new(self.with_body(whole.part(&inputs, &values, &whole.outputs)))
     }
 }

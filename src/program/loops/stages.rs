@@ -3,15 +3,16 @@
 //! A value's depth is the most loops on a way from an input to it. The loops of one depth run
 //! first, and then one map computes the other values of that depth.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use super::super::guards::{self, Stop};
 use super::super::interpreter::machine::Machine;
 use super::super::tape::{Node, Op, Tape};
 use super::super::{Frame, Layout, Program};
-use super::sums::{Sums, Workspace};
+use super::Loop;
+use super::sums::Workspace;
 use crate::backend::Backend;
 use crate::run::Cancelled;
 
@@ -30,16 +31,17 @@ struct Stage {
 
 enum Work {
     Map(Box<Program>),
-    Loop(Box<Sums>),
+    Loop(Arc<Loop>),
 }
 
 impl Stages {
     pub fn new(tape: &Tape) -> Self {
         let (mut tape, guards) = guards::extract(tape);
-        let guards: Vec<u32> = (0..).zip(guards).filter_map(|(it, on)| on.then_some(it)).collect();
+        let guards: Vec<u32> = marked(&guards).collect();
         let mut depths = vec![0; tape.nodes.len()];
         // The values that outlive the map that computes them.
-        let mut kept: BTreeSet<u32> = tape.outputs.iter().chain(&guards).copied().collect();
+        let mut kept = vec![false; tape.nodes.len()];
+        tape.outputs.iter().chain(&guards).for_each(|&value| kept[value as usize] = true);
         // The values of each stage, by its depth and its loop. The map has no loop, and comes last.
         let mut members = BTreeMap::<(usize, u32), Vec<u32>>::new();
         for (value, node) in (0..).zip(&tape.nodes) {
@@ -48,7 +50,10 @@ impl Stages {
             let depth = below.unwrap_or(0) + usize::from(op == Op::Loop);
             depths[value as usize] = depth;
             let outlives = |&&it: &&u32| op == Op::Pack || depths[it as usize] < depth;
-            kept.extend(node.operands().iter().filter(outlives));
+            node.operands()
+                .iter()
+                .filter(outlives)
+                .for_each(|&operand| kept[operand as usize] = true);
             match op {
                 Op::Pack | Op::Loop => {}
                 Op::Total => members.entry((depth, first)).or_default().push(value),
@@ -76,34 +81,38 @@ impl Stages {
 }
 
 impl Stage {
-    fn map(tape: &Tape, values: &[u32], kept: &BTreeSet<u32>) -> Self {
+    fn map(tape: &Tape, values: &[u32], kept: &[bool]) -> Self {
+        let mut given = vec![false; tape.nodes.len()];
         let operands = values.iter().flat_map(|&value| tape.nodes[value as usize].operands());
-        let given: BTreeSet<u32> =
-            operands.copied().filter(|it| values.binary_search(it).is_err()).collect();
+        operands.for_each(|&operand| given[operand as usize] = true);
+        values.iter().for_each(|&value| given[value as usize] = false);
         let (constants, reads): (Vec<u32>, Vec<u32>) =
-            given.into_iter().partition(|&it| tape.nodes[it as usize].constant().is_some());
-        let writes: Vec<u32> = values.iter().copied().filter(|it| kept.contains(it)).collect();
+            marked(&given).partition(|&it| tape.nodes[it as usize].constant().is_some());
+        let writes: Vec<u32> = values.iter().copied().filter(|&it| kept[it as usize]).collect();
         let part = tape.part(&reads, &[&constants, values].concat(), &writes);
         Self { reads, writes, work: Work::Map(Box::new(Program::map(&part))) }
     }
 
+    /// Adds the constants that the loop's matrices have to the tape.
     fn sums(tape: &mut Tape, value: u32, totals: Vec<u32>) -> Self {
-        let (whole, operands) = tape.loop_at(value).expect("the tape was checked");
-        let mut source = whole.clone();
-        let term = |&total: &u32| whole.body.outputs[tape.nodes[total as usize].number()];
-        source.body.outputs = totals.iter().map(term).collect();
-        let (columns, sums) = (source.columns(), Box::new(Sums::new(source)));
-        let reads = sums.numbers().map(|value| match operands.get(value as usize - columns) {
+        let (_, operands) = tape.loop_at(value).expect("the tape was checked");
+        let own = Arc::clone(&tape.loops[tape.nodes[value as usize].number()]);
+        let columns = own.columns();
+        let reads = own.numbers().map(|value| match operands.get(value as usize - columns) {
             Some(&operand) => operand,
-            None => tape.push(sums.source.body.nodes[value as usize]),
+            None => tape.push(own.body.nodes[value as usize]),
         });
-        Self { reads: reads.collect(), writes: totals, work: Work::Loop(sums) }
+        Self { reads: reads.collect(), writes: totals, work: Work::Loop(own) }
     }
+}
+
+fn marked(marks: &[bool]) -> impl Iterator<Item = u32> {
+    (0..).zip(marks).filter_map(|(value, on)| on.then_some(value))
 }
 
 enum Loaded<'a> {
     Map(Frame<'a>),
-    Loop(&'a Sums, Mutex<Vec<Workspace<'a>>>),
+    Loop(&'a Loop, Mutex<Vec<Workspace<'a>>>),
 }
 
 struct Staged<'a> {
@@ -167,9 +176,10 @@ impl Staged<'_> {
                     }
                     let (runs, run_of) = distinct(&operands, used);
                     let totals = sums.totals(&runs, self.backend, idle)?;
-                    for (output, &value) in writes.iter().enumerate() {
+                    for &value in writes {
+                        let totals = &totals[self.code.tape.nodes[value as usize].number()..];
                         for (to, run) in values[row(value)].iter_mut().zip(&run_of) {
-                            *to = totals[run * writes.len() + output];
+                            *to = totals[run * sums.body.outputs.len()];
                         }
                     }
                 }

@@ -31,8 +31,7 @@ const AHEAD: usize = 512;
 /// Operations that repay starting a thread.
 const SHARED: usize = 4_000_000;
 
-pub struct Sums {
-    pub source: Loop,
+pub struct Plan {
     cut: Layers,
     /// For each number of lanes, the code of each layer, and then the last one's for a partial round.
     programs: [Vec<Once<Program>>; 2],
@@ -48,16 +47,20 @@ pub struct Workspace<'a> {
     stripes: Aligned,
 }
 
-impl Sums {
-    pub fn new(source: Loop) -> Self {
-        let cut = Layers::new(Body { tape: &source.body, columns: source.columns() });
-        let programs = [(); 2].map(|()| (0..=cut.layers.len()).map(|_| Once::default()).collect());
-        Self { source, cut, programs }
+impl Loop {
+    fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| {
+            let cut = Layers::new(Body { tape: &self.body, columns: self.columns() });
+            let programs =
+                [(); 2].map(|()| (0..=cut.layers.len()).map(|_| Once::default()).collect());
+            Plan { cut, programs }
+        })
     }
 
     /// The values of the body that a run has to give, in their order.
     pub fn numbers(&self) -> impl Iterator<Item = u32> {
-        self.cut.operands.iter().chain(&self.cut.weights).copied()
+        let Layers { operands, weights, .. } = &self.plan().cut;
+        operands.iter().chain(weights).copied()
     }
 
     /// For the `numbers` of each run in turn, its totals. `idle` keeps memory from call to call.
@@ -70,7 +73,7 @@ impl Sums {
         if runs.is_empty() {
             return Ok(Vec::new());
         }
-        let Loop { ref body, rows, .. } = self.source;
+        let Self { ref body, rows, .. } = *self;
         let large = rows * body.nodes.len() * runs.len() >= SHARED;
         let idle = || idle.lock().expect("no thread panics with the lock");
         let mut totals = vec![0.0; runs.len() * body.outputs.len()];
@@ -79,7 +82,7 @@ impl Sums {
             let blocks = vec![OnceLock::<Vec<f64>>::new(); count];
             threads::share_within(count, large, &|worker| {
                 let mut space = idle().pop().unwrap_or_default();
-                space.frames.resize_with(self.programs[0].len(), || None);
+                space.frames.resize_with(self.plan().programs[0].len(), || None);
                 for frame in space.frames.iter().flatten() {
                     frame.adopt();
                 }
@@ -116,7 +119,7 @@ impl Sums {
         Workspace { frames, memory, stripes }: &mut Workspace<'a>,
         worker: &mut Worker,
     ) -> Result<Vec<f64>, Cancelled> {
-        let Self { source, cut, .. } = self;
+        let cut = &self.plan().cut;
         let (fixed, carried) = (cut.operands.len() * LANES + ROUND, cut.terms.len() * STRIPES);
         let (block, last) = (carried + cut.room() * ROUND, cut.layers.len() - 1);
         memory.grow(fixed + (ROUNDS + 1) * block, f64::NAN);
@@ -139,7 +142,7 @@ impl Sums {
                 };
             }
             let mut column = 0;
-            for (cells, width) in source.cells() {
+            for (cells, width) in self.cells() {
                 for (lines, first) in tile!().rounds().zip(rows.clone().step_by(ROUND)) {
                     transpose(simd, cells, first..rows.end, &mut lines[column..][..width]);
                 }
@@ -172,7 +175,7 @@ impl Sums {
                 own.as_flattened_mut()
                     .copy_from_slice(&memory[fixed + rounds * block..][..carried]);
                 tile!().add_groups(simd, &cut.groups, grouped, fresh);
-                worker.spend(rows.len() * source.body.nodes.len())?;
+                worker.spend(rows.len() * self.body.nodes.len())?;
             }
         }
         let mut totals = vec![0.0; runs.len() * cut.outputs.len()];
@@ -194,10 +197,10 @@ impl Sums {
         backend: Backend,
         memory: &mut Aligned,
     ) -> Frame<'_> {
-        let last = self.cut.layers.len() - 1;
-        let write =
-            || rounds::program(&self.source.body, &self.cut, code.min(last), lanes, code > last);
-        let program = self.programs[usize::from(lanes > QUAD)][code].get_or_init(write);
+        let Plan { cut, programs } = self.plan();
+        let last = cut.layers.len() - 1;
+        let write = || rounds::program(&self.body, cut, code.min(last), lanes, code > last);
+        let program = programs[usize::from(lanes > QUAD)][code].get_or_init(write);
         let frame = program.bare_frame(backend, true);
         memory.grow(frame.adopt(), f64::NAN);
         frame
