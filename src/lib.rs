@@ -4,6 +4,7 @@ mod backend;
 mod bindings;
 mod cores;
 mod float_mode;
+mod graph;
 mod learner;
 mod least_squares;
 mod moments;

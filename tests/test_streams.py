@@ -259,8 +259,9 @@ def test_looking_beyond_an_odd_budget_meets_the_noise_that_the_reference_does(si
 def test_the_snapshots_of_a_noisy_map_are_those_of_runs_that_end_there(backend, budgets, runs):
     """Runs stop, fly off and spike at different times, so their neighbours fall out of step."""
     update = {"x": "a*x + z + where(abs(z) > 2.5, 1e31, 0)", "y": "x"}
+    gains = tw.over(np.resize([0.5, 0, 2.5, -1], runs), "run")
     call = {
-        "parameters": {"z": streams.normal(), "a": tw.over(np.resize([0.5, 0, 2.5, -1], runs), "run")},
+        "parameters": {"z": streams.normal(), "a": gains},
         "measures": {"late": measures.mean("a*y", after=4), "top": measures.max("x")},
         "until": "z > 2 and z < 2.1", "seed": tw.over(range(runs), "run"),
         "fields": ("x", "status", "iterations", "period", "late", "top"),

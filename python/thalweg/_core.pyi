@@ -23,6 +23,7 @@ __all__ = [
     "Program",
     "Recurrence",
     "StandardFloats",
+    "Walks",
     "__version__",
     "backends",
     "group_counts",
@@ -140,6 +141,15 @@ class Cells:
         """The cells of these columns, row after row."""
     def numbers(self, columns: Sequence[int], comma: bool) -> _Floats:
         """As `texts`, with NaN for all but plain numbers with a decimal point, or a `comma`."""
+
+@final
+class Walks:
+    """The orders in which the nodes of a graph are worked out. `src/graph.rs` describes each."""
+
+    def __new__(cls, nodes: Sequence[tuple[Any, ...]]) -> Self: ...
+    def depth_first(self, outputs: Sequence[int], given: Sequence[int]) -> list[int]: ...
+    def passes(self, outputs: Sequence[int], given: Sequence[int]) -> list[list[int]]: ...
+    def body(self, terms: Sequence[int]) -> tuple[list[int], list[int], list[int]]: ...
 
 def group_counts(statuses: NDArray[np.int8], kinds: int) -> NDArray[np.int64]:
     """For each group along the middle of three axes, the count of each kind of status. Flat."""

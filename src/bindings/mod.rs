@@ -4,6 +4,7 @@ mod arrays;
 mod cells;
 mod fields;
 mod float_mode;
+mod graph;
 mod learner;
 mod least_squares;
 mod moments;
@@ -75,6 +76,8 @@ mod _core {
     use super::cells::Cells;
     #[pymodule_export]
     use super::float_mode::{InStandardFloats, StandardFloats};
+    #[pymodule_export]
+    use super::graph::Walks;
     #[pymodule_export]
     use super::learner::{learn, row_norms, sums};
     #[pymodule_export]

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import Any, NamedTuple, Self, TypeVar
 
+from thalweg._core import Walks
 from thalweg._tape.data import Column, Data
 from thalweg._tape.elementary import ELEMENTARY
 from thalweg._tape.runner import divide
@@ -152,26 +153,6 @@ class Builder:
         return _extract(self.nodes, inputs, outputs)
 
 
-def depth_first(nodes: Sequence[Node], outputs: Sequence[int], known: list[bool]) -> list[int]:
-    """The nodes that `outputs` need, each after its operands. It skips and marks those `known`."""
-    order, stack = [], list(reversed(outputs))
-    while stack:
-        if (position := stack.pop()) < 0:
-            order.append(~position)
-        elif not known[position]:
-            known[position], node = True, nodes[position]
-            if len(node) == 3:
-                if known[node[1]] and known[node[2]]:
-                    order.append(position)
-                else:
-                    stack += ~position, node[2], node[1]
-            elif node[0] == "const":
-                order.append(position)
-            else:
-                stack += ~position, *node[:0:-1]
-    return order
-
-
 def dependents(nodes: Sequence[Node], roots: Iterable[int], last: int) -> set[int]:
     """The `roots`, and the nodes that depend on them as far as the position `last`."""
     found = set(roots)
@@ -182,17 +163,10 @@ def dependents(nodes: Sequence[Node], roots: Iterable[int], last: int) -> set[in
     return found
 
 
-def marks(size: int, positions: Iterable[int]) -> list[bool]:
-    marked = [False] * size
-    for position in positions:
-        marked[position] = True
-    return marked
-
-
 def _extract(old: Sequence[Node], inputs: Sequence[int], outputs: Sequence[int]) -> Graph:
     new = dict(zip(inputs, count()))
     nodes: list[Node] = [("input", number) for number in range(len(inputs))]
-    for position in depth_first(old, outputs, marks(len(old), inputs)):
+    for position in Walks(old).depth_first(outputs, inputs):
         new[position], node = len(nodes), old[position]
         if len(node) == 3:
             node = node[0], new[node[1]], new[node[2]]

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import accumulate, count
 from typing import Self
 
+from thalweg._core import Walks
 from thalweg._graph import loops
-from thalweg._graph.graph import CONDITIONS, Builder, Graph, Node, depth_first, marks, whole_power
+from thalweg._graph.graph import CONDITIONS, Builder, Graph, Node, whole_power
 from thalweg._tape.assembler import Assembler, Word
 from thalweg._tape.elementary import ELEMENTARY
 from thalweg._tape.tape import Loop, Op, Tape
@@ -76,17 +77,21 @@ def rarely(builder: Builder, condition: int, yes: int, no: int) -> int:
 
 
 def lower(graph: Graph) -> Tape:
-    inputs, order = range(graph.inputs), range(graph.inputs, len(graph.nodes))
-    lowering = _Lowering(graph.nodes, Assembler(graph.inputs), enumerate(inputs))
-    return lowering.whole(order, graph.outputs)
+    given = {position: position for position in range(graph.inputs)}
+    return lower_part(graph.nodes, Assembler(graph.inputs), given, graph.outputs)
 
 
 def lower_part(
     nodes: Sequence[Node], tape: Assembler, given: Mapping[int, int], outputs: Sequence[int]
 ) -> Tape:
     """Finish `tape` with what the `outputs` need, where some nodes are `given` numbers in it."""
-    order = depth_first(nodes, outputs, marks(len(nodes), given))
-    return _Lowering(nodes, tape, given.items()).whole(order, outputs)
+    walks, lowering = Walks(nodes), _Lowering(nodes, tape, given.items())
+    for group in walks.passes(outputs, list(given)):
+        if nodes[group[0]][0] == "sum":
+            lowering.loop(group, walks)
+        else:
+            lowering.write(group)
+    return lowering.finish(outputs)
 
 
 class _Lowering:
@@ -103,33 +108,25 @@ class _Lowering:
         #: A condition is a mask, and becomes 1 or 0 only where it is used as a number.
         self._masks: dict[int, Word] = {}
 
-    def whole(self, order: Sequence[int], outputs: Sequence[int]) -> Tape:
-        nodes = self._nodes
-        for group, body in loops.passes(nodes, order) if loops.has_sums(nodes) else [(order, None)]:
-            if body is None:
-                self._write(group)
-            else:
-                self._loop(group, body)
-        return self._finish(outputs)
-
-    def _finish(self, outputs: Sequence[int]) -> Tape:
+    def finish(self, outputs: Sequence[int]) -> Tape:
         return self._tape.tape_to(list(map(self._number, outputs)))
 
-    def _loop(self, sums: Sequence[int], body: list[int]) -> None:
+    def loop(self, sums: Sequence[int], walks: Walks) -> None:
         nodes = self._nodes
         terms = [nodes[total][1] for total in sums]
-        columns, operands = loops.reads(nodes, body, terms)
+        body, found, operands = walks.body(terms)
+        columns = {position: nodes[position][0] for position in found}
         tables = tuple(dict.fromkeys([column.data for column in columns.values()]))
         *starts, width = accumulate([table.shape[1] for table in tables], initial=0)
         firsts, given = dict(zip(tables, starts, strict=True)), list(zip(operands, count(width)))
         given += [(at, firsts[data] + number) for at, (data, number) in columns.items()]
-        tape = _Lowering(nodes, Assembler(width + len(operands)), given)._write(body)._finish(terms)
+        tape = _Lowering(nodes, Assembler(width + len(operands)), given).write(body).finish(terms)
         loop = Loop(tape, loops.rows_of(nodes, sums[0]), tables)
         totals = self._tape.loop(loop, list(map(self._number, operands)))
         for position, number in zip(sums, totals, strict=True):
             self._numbers[position] = number
 
-    def _write(self, order: Iterable[int]) -> Self:
+    def write(self, order: Iterable[int]) -> Self:
         nodes, numbers, append = self._nodes, self._numbers, self._tape.append
         for position in order:
             op = (node := nodes[position])[0]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from thalweg._core import Walks
 from thalweg._graph import loops
-from thalweg._graph.graph import depth_first
 from thalweg._sources.arrays import Vector, elementwise, vector, wrap
 from thalweg._sources.rows import Rows, RowTrace, is_data
 from thalweg._tape.data import Data
@@ -221,9 +221,8 @@ def _some_rows(trace: RowTrace, a: Rows, chosen: Any) -> Any:
     if not (count := len(np.broadcast_to(False, a.count)[chosen])):
         return NotImplemented
     terms = [trace.position(cell) for cell in a.cells.flat]
-    body = depth_first(trace.nodes, terms, [not rows for rows in trace.all_rows()])
-    found, operands = loops.reads(trace.nodes, body, terms)
-    tables = dict.fromkeys(column.data for column in found.values())
+    _, found, operands = Walks(trace.nodes).body(terms)
+    tables = loops.tables(trace.nodes[position] for position in found)
     graph = trace.finish([at for t in tables for at in loops.columns(trace, t)] + operands, terms)
     columns = [at for data in tables for at in loops.columns(trace, Data.of(data.array[chosen]))]
     cells = vector([trace.symbol(at) for at in trace.inline(graph, columns + operands)])
