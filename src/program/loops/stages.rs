@@ -177,9 +177,9 @@ impl Staged<'_> {
                     let (runs, run_of) = distinct(&operands, used);
                     let totals = sums.totals(&runs, self.backend, idle)?;
                     for &value in writes {
-                        let totals = &totals[self.code.tape.nodes[value as usize].number()..];
+                        let output = self.code.tape.nodes[value as usize].number();
                         for (to, run) in values[row(value)].iter_mut().zip(&run_of) {
-                            *to = totals[run * sums.body.outputs.len()];
+                            *to = totals[run * sums.body.outputs.len() + output];
                         }
                     }
                 }
