@@ -40,6 +40,7 @@ pub fn extract(tape: &Tape) -> (Tape, Vec<bool>) {
     let mut plain = tape.blank(tape.inputs);
     let mut moved: Vec<u32> = (0..tape.inputs as u32).collect();
     let mut masks = Vec::new();
+    plain.nodes.reserve(tape.nodes.len() - tape.inputs);
     for node in &tape.nodes[tape.inputs..] {
         let node = node.reading(|operand| moved[operand as usize]);
         moved.push(match node {

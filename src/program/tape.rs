@@ -95,11 +95,11 @@ impl Node {
     }
 
     /// The same node, with each operand replaced.
-    pub fn reading(mut self, mut new: impl FnMut(u32) -> u32) -> Self {
-        if let Self::Apply(op, operands) = &mut self {
-            operands[..op.arity()].iter_mut().for_each(|operand| *operand = new(*operand));
-        }
-        self
+    #[inline(always)]
+    pub fn reading(self, mut new: impl FnMut(u32) -> u32) -> Self {
+        let Self::Apply(op, [a, b, c]) = self else { return self };
+        let (a, arity) = (new(a), op.arity());
+        Self::Apply(op, [a, if arity > 1 { new(b) } else { b }, if arity > 2 { new(c) } else { c }])
     }
 
     /// Which loop or which sum a node is.

@@ -94,6 +94,7 @@ fn reads(task: &Task) -> &[Value] {
 
 impl Allocator {
     fn block(&mut self, tasks: &[Task]) {
+        self.code.reserve(tasks.len() * 3 / 2);
         let mut later_uses = vec![[NEVER; 3]; tasks.len()];
         for (index, task) in tasks.iter().enumerate().rev() {
             for (later, &value) in later_uses[index].iter_mut().zip(reads(task)) {

@@ -111,6 +111,7 @@ impl Schedule {
         let stream = layout.state(0, 0);
         let place = |base, at: usize, vector| Place(base, (at + vector * target.width) as u32);
         let mut plan = Plan { homes: vec![None; tape.nodes.len() * vectors], ..Plan::default() };
+        plan.body.reserve((tape.nodes.len() + tape.outputs.len()) * vectors);
 
         let mut stored = vec![Vec::new(); tape.nodes.len()];
         let mut varies = vec![true; tape.nodes.len()];
@@ -147,11 +148,10 @@ impl Schedule {
         for first in (0..vectors).step_by(self.interleaved) {
             let group = first..vectors.min(first + self.interleaved);
             for (index, vector) in staggered(tape.nodes.len(), group.clone()) {
-                let node = &tape.nodes[index];
+                let node = tape.nodes[index];
                 let tasks = if varies[index] { &mut plan.body } else { &mut plan.prologue };
                 let value = self.value(index as u32, vector);
-                if let Node::Apply(op, mut operands) = *node {
-                    operands[..op.arity()].iter_mut().for_each(|a| *a = self.value(*a, vector));
+                if let Node::Apply(op, operands) = node.reading(|it| self.value(it, vector)) {
                     tasks.push(Task::Apply(op, value, operands));
                     if !varies[index] && feeds_loop[index] {
                         tasks.push(Task::Store(value, place(Base::Spills, plan.hoisted_len, 0)));
