@@ -1,9 +1,14 @@
 //! Summarises groups of an ensemble's runs, and merges summaries. `python/thalweg/_sweep/moments.py`
 //! says what they are.
 
+use std::sync::Mutex;
+
+use crate::run::{Cancelled, Control, threads};
 use crate::status::Status;
 
 const GROUP: usize = 64;
+/// Groups that one thread takes at a time.
+const TASK: usize = 256;
 const IGNORED: i8 = Status::Diverged as i8;
 
 /// The statuses of some runs, as sheets of `length` rows that are to be averaged, by `width` cells.
@@ -15,60 +20,72 @@ pub struct Sheets<'a> {
 }
 
 impl Sheets<'_> {
-    /// For each group in each column, its first run and how many it has.
-    fn groups(self) -> impl Iterator<Item = (usize, usize)> {
-        let Self { length, width, .. } = self;
-        (0..self.statuses.len()).step_by(length * width).flat_map(move |sheet| {
-            (0..length).step_by(GROUP).flat_map(move |row| {
-                (0..width).map(move |cell| (sheet + row * width + cell, GROUP.min(length - row)))
-            })
+    /// For each group, how many of its runs have each of so many `kinds` of status.
+    pub fn counts(self, kinds: usize, control: &mut Control) -> Result<Vec<i64>, Cancelled> {
+        self.each_group(kinds, control, |first, len, counts| {
+            let mut group = [-1; GROUP];
+            gather(&self.statuses[first..], self.width, len, -1, &mut group);
+            for (count, kind) in counts.iter_mut().zip(0..) {
+                *count = group.iter().map(|&it| u8::from(it == kind)).sum::<u8>().into();
+            }
         })
     }
 
-    /// For each group, how many of its runs have each of so many `kinds` of status.
-    pub fn counts(self, kinds: usize) -> Vec<i64> {
-        let (mut counts, mut group) = (Vec::new(), [-1; GROUP]);
-        self.groups().for_each(|(first, len)| {
-            gather(&self.statuses[first..], self.width, len, -1, &mut group);
-            let count = |kind| group.iter().map(|&it| u8::from(it == kind)).sum::<u8>();
-            counts.extend((0..kinds as i8).map(|kind| i64::from(count(kind))));
-        });
-        counts
-    }
-
     /// For each group and each entry of a field, the three moments of the runs that did not diverge.
-    pub fn moments(self, field: &[f64]) -> Vec<f64> {
+    pub fn moments(self, field: &[f64], control: &mut Control) -> Result<Vec<[f64; 3]>, Cancelled> {
         let entries = field.len() / self.statuses.len();
-        let (mut moments, mut statuses) = (Vec::new(), [IGNORED; GROUP]);
-        let mut room = [[0.0; GROUP]; 2];
-        self.groups().for_each(|(first, len)| {
+        self.each_group(entries, control, |first, len, moments| {
+            let mut statuses = [IGNORED; GROUP];
             gather(&self.statuses[first..], self.width, len, IGNORED, &mut statuses);
-            for entry in first * entries..(first + 1) * entries {
+            for (moments, entry) in moments.iter_mut().zip(first * entries..) {
                 let (values, apart) = (&field[entry..], self.width * entries);
                 // With a constant length, the loops are unrolled.
-                moments.extend(match len {
-                    GROUP => summarise(values, apart, GROUP, &statuses, &mut room),
-                    _ => summarise(values, apart, len, &statuses, &mut room),
-                });
+                *moments = match len {
+                    GROUP => summarise(values, apart, GROUP, &statuses),
+                    _ => summarise(values, apart, len, &statuses),
+                };
             }
-        });
-        moments
+        })
+    }
+
+    /// So many results for each group in each column, given its first run and how many it has.
+    fn each_group<T: Clone + Default + Send>(
+        self,
+        each: usize,
+        control: &mut Control,
+        fill: impl Fn(usize, usize, &mut [T]) + Sync,
+    ) -> Result<Vec<T>, Cancelled> {
+        let (Self { length, width, .. }, groups) = (self, self.length.div_ceil(GROUP));
+        let mut results = vec![T::default(); self.statuses.len() / length * groups * each];
+        let pieces: Vec<_> = results.chunks_mut(TASK * each).map(Mutex::new).collect();
+        threads::share(pieces.len(), control, &|worker| {
+            while let Some(tasks) = worker.claim() {
+                for task in tasks {
+                    let mut piece = pieces[task].lock().expect("a piece has one writer");
+                    for (results, at) in piece.chunks_mut(each).zip(task * TASK..) {
+                        let (sheet, row) = (at / width / groups, at / width % groups * GROUP);
+                        fill(
+                            (sheet * length + row) * width + at % width,
+                            GROUP.min(length - row),
+                            results,
+                        );
+                    }
+                    worker.spend(piece.len() * GROUP)?;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(results)
     }
 }
 
 /// The moments of a group of `len` values that lie so far apart in a field.
 #[inline(always)]
-fn summarise(
-    field: &[f64],
-    apart: usize,
-    len: usize,
-    statuses: &[i8; GROUP],
-    [values, squares]: &mut [[f64; GROUP]; 2],
-) -> [f64; 3] {
+fn summarise(field: &[f64], apart: usize, len: usize, statuses: &[i8; GROUP]) -> [f64; 3] {
     let count = statuses.iter().map(|&it| u8::from(it != IGNORED)).sum::<u8>().max(1);
     let earliest = statuses.iter().position(|&it| it != IGNORED).unwrap_or(0);
     let padded = len.next_power_of_two();
-    let (values, squares) = (&mut values[..padded], &mut squares[..padded]);
+    let (values, squares) = (&mut [0.0; GROUP][..padded], &mut [0.0; GROUP][..padded]);
     gather(field, apart, len, 0.0, values);
     let origin = if values[earliest].is_finite() { values[earliest] } else { 0.0 };
     for ((value, square), status) in values.iter_mut().zip(&mut *squares).zip(statuses) {

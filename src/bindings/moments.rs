@@ -6,6 +6,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use super::arrays::c_slice;
+use super::released;
 use crate::float_mode::StandardFloats;
 use crate::moments::{Sheets, merge};
 
@@ -19,9 +20,13 @@ pub fn group_counts<'py>(
     py: Python<'py>,
     statuses: PyReadonlyArray3<i8>,
     kinds: usize,
+    threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<i64>>> {
     let sheets = sheets(&statuses)?;
-    Ok(PyArray1::from_vec(py, py.detach(|| sheets.counts(kinds))))
+    Ok(PyArray1::from_vec(
+        py,
+        released(py, Some(threads), None, |control| sheets.counts(kinds, control))?,
+    ))
 }
 
 #[pyfunction]
@@ -29,9 +34,11 @@ pub fn group_moments<'py>(
     py: Python<'py>,
     statuses: PyReadonlyArray3<i8>,
     field: PyReadonlyArrayDyn<f64>,
+    threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (sheets, field, _mode) = (sheets(&statuses)?, c_slice(&field)?, StandardFloats::enter());
-    Ok(PyArray1::from_vec(py, py.detach(|| sheets.moments(field))))
+    let (sheets, field) = (sheets(&statuses)?, c_slice(&field)?);
+    let moments = released(py, Some(threads), None, |control| sheets.moments(field, control))?;
+    Ok(PyArray1::from_vec(py, moments.into_flattened()))
 }
 
 #[pyfunction]

@@ -62,7 +62,7 @@ def average(
         runs = compute(plan.select(box), fields, threads, lambda cells: report(done + cells))
         done += cells_in(box)
         report(done)
-        return moments.summarise(runs, axes)
+        return moments.summarise(runs, axes, threads)
 
     sides = (plan.shape[i] if i in axes else side for i, side in enumerate(blocks.sides))
     tiles = Chunks(plan.shape, tuple(sides), axes)

@@ -26,15 +26,16 @@ MOMENTS = 3
 Summary = dict[str, NDArray[Any]]
 
 
-def summarise(runs: Mapping[str, NDArray[Any]], axes: Sequence[int]) -> Summary:
+def summarise(runs: Mapping[str, NDArray[Any]], axes: Sequence[int], threads: int) -> Summary:
     """The summary of these runs' fields. The `axes` remain, with a length of 1."""
     shape, axis = runs["status"].shape, axes[-1]
     statuses = runs["status"].reshape(math.prod(shape[:axis]), shape[axis], -1)
     grouped = (*shape[:axis], -(-shape[axis] // GROUP), *shape[axis + 1 :])
-    groups: Summary = {"status": _core.group_counts(statuses, len(Status)).reshape(*grouped, -1)}
+    counts = _core.group_counts(statuses, len(Status), threads)
+    groups: Summary = {"status": counts.reshape(*grouped, -1)}
     for name, field in runs.items():
         if name != "status":
-            found = _core.group_moments(statuses, field.astype(np.float64, copy=False))
+            found = _core.group_moments(statuses, field.astype(np.float64, copy=False), threads)
             groups[name] = found.reshape(*grouped, *field.shape[len(shape) :], MOMENTS)
     return fold(groups, axes)
 
@@ -42,16 +43,13 @@ def summarise(runs: Mapping[str, NDArray[Any]], axes: Sequence[int]) -> Summary:
 def fold(summary: Summary, axes: Sequence[int]) -> Summary:
     """Merges the summaries along these axes, which remain with a length of 1."""
     for axis in reversed(axes):
-        shape = (counts := np.require(summary["status"], requirements="CA")).shape
-        sheets = counts.reshape(math.prod(shape[:axis]), shape[axis], -1, shape[-1])
-        summary = {
-            name: np.add.reduce(array, axis, keepdims=True)
-            if name == "status"
-            else _core.merge_moments(sheets, np.require(array, requirements="CA")).reshape(
-                *shape[:axis], 1, *array.shape[axis + 1 :]
-            )
-            for name, array in summary.items()
-        }
+        counts, merged = np.require(summary["status"], None, ["C", "A"]), {}
+        before = counts.shape[:axis]
+        sheets = counts.reshape(math.prod(before), counts.shape[axis], -1, len(Status))
+        for name in summary.keys() - {"status"}:
+            found = _core.merge_moments(sheets, np.require(summary[name], None, ["C", "A"]))
+            merged[name] = found.reshape(*before, 1, *summary[name].shape[axis + 1 :])
+        summary = {**summary, **merged, "status": counts.sum(axis, keepdims=True)}
     return summary
 
 
