@@ -144,16 +144,6 @@ impl<S: Simd, const G: usize> Not for Masks<S, G> {
     }
 }
 
-impl<S: Simd, const G: usize> Pack<S, G> {
-    /// The bits that both have set.
-    #[inline(always)]
-    pub fn and(self, other: Self) -> Self {
-        Self(
-            each!(g => (self.0[g].bitcast::<S::i64s>() & other.0[g].bitcast::<S::i64s>()).bitcast()),
-        )
-    }
-}
-
 impl<S: Simd, const G: usize> Vector<S> for Pack<S, G> {
     const LANES: usize = G * S::f64s::LEN;
     type Mask = Masks<S, G>;

@@ -41,6 +41,7 @@ MODELS = {
     "rectified": network(9, 8, bend=lambda z: np.maximum(z, 0)),
     "sines": network(9, 5, bend=np.sin),
     "one sum": (lambda X, w: np.tanh(np.tile(X, 4) @ w), 36),
+    "hinge": (lambda X, w: np.maximum(0, 1 - X[:, 0] * (np.tile(X, 4) @ w)), 36),
     "constant weights": (lambda X, w: np.sin(np.tanh(X * w) @ MIXING).sum(axis=1), 9),
     "scattered inputs": (skipping, 85),
     "shared weights": (lambda X, w: recurrent(X, w, 3, np.tanh), 36),

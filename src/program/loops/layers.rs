@@ -56,7 +56,7 @@ impl Layers {
         let mut grouped = vec![false; outputs.len()];
         for (&(first, mask), products) in products {
             products.iter().for_each(|&(_, output)| grouped[output] = true);
-            let factors = products.iter().map(|it| it.0).chain([first]).chain(mask);
+            let factors = products.iter().map(|it| it.0).chain([first]).chain(mask.map(|it| it.0));
             factors.for_each(|factor| kept[factor as usize] = true);
         }
         for output in (0..outputs.len()).filter(|&output| !grouped[output]) {
@@ -153,7 +153,12 @@ impl Layers {
                 products.iter().map(|&(it, output)| (line(it), output)).collect();
             others.sort_unstable();
             let (seconds, outputs): (Vec<_>, Vec<_>) = others.into_iter().unzip();
-            ((seconds, mask.is_some()), line(first), mask.map(line), outputs)
+            (
+                (seconds, mask.is_some()),
+                line(first),
+                mask.map(|(mask, set)| (line(mask), set)),
+                outputs,
+            )
         });
         let mut by_line: Vec<_> = by_line.collect();
         by_line.sort_unstable();

@@ -13,8 +13,11 @@ const FEWEST: usize = 8;
 /// For some values of each row, the sums of them times numbers: each sum, and its numbers.
 pub type Matrices = BTreeMap<Vec<u32>, Vec<(u32, Vec<u32>)>>;
 
-/// For a factor and any mask that its products pass through, each other factor and its output.
-pub type Products = BTreeMap<(u32, Option<u32>), Vec<(u32, usize)>>;
+/// For a factor and any mask on its products, each other factor and its output.
+pub type Products = BTreeMap<(u32, Option<Mask>), Vec<(u32, usize)>>;
+
+/// A mask's value, and whether a product counts where it is set, or where it is not.
+pub type Mask = (u32, bool);
 
 #[derive(Clone, Copy)]
 pub struct Body<'a> {
@@ -75,7 +78,12 @@ impl Body<'_> {
             |value: u32| nodes[value as usize].constant().is_some_and(|it| it.to_bits() == 0);
         let product = |(output, &term): (usize, &u32)| {
             let (product, mask) = match nodes[term as usize] {
-                Node::Apply(Op::Select, [mask, yes, no]) if is_zero(no) => (yes, Some(mask)),
+                Node::Apply(Op::Select, [mask, yes, no]) if is_zero(no) => {
+                    (yes, Some((mask, true)))
+                }
+                Node::Apply(Op::Select, [mask, yes, no]) if is_zero(yes) => {
+                    (no, Some((mask, false)))
+                }
                 _ => (term, None),
             };
             let (factors, _) = self.factors(product).filter(|it| !it.1)?;

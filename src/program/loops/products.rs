@@ -25,8 +25,8 @@ pub struct Matrix {
 pub struct Group {
     pub firsts: Range<usize>,
     pub second: usize,
-    /// For each of the firsts, the line that says in which rows its products count.
-    pub masks: Option<[usize; 2]>,
+    /// For each of the firsts, a mask's line, and whether its products count where that is set.
+    pub masks: Option<[(usize, bool); 2]>,
 }
 
 /// The blocks that hold so many `rows`. Each has some `carried` floats before its lines.
@@ -87,14 +87,11 @@ impl<const ROUND: usize> Tile<'_, ROUND> {
                 for group in groups {
                     let own =
                         sums.split_off_mut(..group.firsts.len() * WIDTH).expect("it has sums");
-                    match (group.firsts.len(), group.masks) {
-                        (1, None) if S::f64s::LEN < STRIPES => {
-                            rows.add::<S, 1, 2, false>(simd, group, own)
-                        }
-                        (1, None) => rows.add::<S, 1, 1, false>(simd, group, own),
-                        (_, None) => rows.add::<S, 2, 1, false>(simd, group, own),
-                        (1, _) => rows.add::<S, 1, 1, true>(simd, group, own),
-                        _ => rows.add::<S, 2, 1, true>(simd, group, own),
+                    // It takes eight sums at once to keep the adders busy.
+                    match (group.firsts.len(), S::f64s::LEN < STRIPES) {
+                        (1, true) => rows.add::<S, 1, 2>(simd, group, own),
+                        (1, false) => rows.add::<S, 1, 1>(simd, group, own),
+                        _ => rows.add::<S, 2, 1>(simd, group, own),
                     }
                 }
             },
@@ -139,7 +136,20 @@ struct Rows<'a, const ROUND: usize> {
 impl<const ROUND: usize> Rows<'_, ROUND> {
     /// Adds up a group that has `N` firsts, `G` vectors of stripes at a time.
     #[inline(always)]
-    fn add<S: Simd, const N: usize, const G: usize, const MASKED: bool>(
+    fn add<S: Simd, const N: usize, const G: usize>(
+        &self,
+        simd: S,
+        group: &Group,
+        stripes: &mut [Stripes],
+    ) {
+        match group.masks {
+            None => self.add_as::<S, N, G, false>(simd, group, stripes),
+            Some(_) => self.add_as::<S, N, G, true>(simd, group, stripes),
+        }
+    }
+
+    #[inline(always)]
+    fn add_as<S: Simd, const N: usize, const G: usize, const MASKED: bool>(
         &self,
         simd: S,
         group: &Group,
@@ -147,7 +157,9 @@ impl<const ROUND: usize> Rows<'_, ROUND> {
     ) {
         let (stripes, start) = (&mut stripes[..N * WIDTH], |line| self.carried + line * ROUND);
         let [firsts, seconds] = [group.firsts.start, group.second].map(start);
-        let masks = group.masks.unwrap_or_default().map(start);
+        let masks = group.masks.unwrap_or_default();
+        let masks =
+            masks.map(|(line, set)| (start(line), f64::from_bits(u64::from(set).wrapping_neg())));
         for part in 0..STRIPES / Pack::<S, G>::LANES {
             let (stripe, mut sums) =
                 (part * Pack::<S, G>::LANES, [[Pack::<S, G>::splat(simd, 0.0); WIDTH]; N]);
@@ -166,10 +178,10 @@ impl<const ROUND: usize> Rows<'_, ROUND> {
                             let mut $term =
                                 Pack::load(simd, &firsts[first * ROUND + $row..]) * second;
                             if MASKED {
-                                $term = $term.and(Pack::load(
-                                    simd,
-                                    &$block[masks[first]..][..ROUND][$row..],
-                                ));
+                                let (mask, wanted) = masks[first];
+                                let mask =
+                                    Pack::<S, G>::load(simd, &$block[mask..][..ROUND][$row..]);
+                                $term = $term.only(mask.same_bits(Pack::splat(simd, wanted)));
                             }
                             sums[first][at] = sums[first][at] + $counted;
                         }
