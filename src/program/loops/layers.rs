@@ -49,6 +49,13 @@ impl Layers {
         self.lines.len() + WIDTH - 1
     }
 
+    /// Whether there are products, and none uses a value that it loads twice.
+    pub fn is_linear(&self) -> bool {
+        let matrices = self.layers.iter().flat_map(|layer| &layer.matrices);
+        let widths = matrices.map(|it| it.outputs.len());
+        widths.chain(self.groups.iter().map(|it| it.firsts.len())).max() == Some(1)
+    }
+
     fn cut(body: Body, matrices: &Matrices, products: &Products) -> Self {
         let (nodes, outputs) = (&body.tape.nodes, &body.tape.outputs);
         let (line_of, mut kept) = (vec![None; nodes.len()], vec![false; nodes.len()]);

@@ -2,10 +2,11 @@
 //! `stages` cuts the tape into straight programs with the loops between them, and `sums` runs a loop.
 //!
 //! A loop's body is cut into `layers` at the `patterns` of matrix products. These go to the kernels
-//! in `products`, and `rounds` makes programs of the rest.
+//! in `products`, and `rounds` makes programs of the rest. A linear model's runs go in `pairs`.
 
 mod layers;
 mod narrow;
+mod pairs;
 mod patterns;
 mod products;
 mod rounds;
@@ -27,6 +28,7 @@ pub struct Loop {
     pub rows: usize,
     pub tables: Vec<Table>,
     plan: Once<sums::Plan>,
+    pair: Once<Option<pairs::Pair>>,
 }
 
 /// Floats, row after row. They are the caller's, and are never copied whole.
@@ -39,7 +41,7 @@ pub struct Table {
 impl Loop {
     /// Gives `None` unless the tables have so many rows, and the body reads them.
     pub fn new(body: Tape, rows: usize, tables: Vec<Table>) -> Option<Self> {
-        let new = Self { body, rows, tables, plan: Once::default() };
+        let new = Self { body, rows, tables, plan: Once::default(), pair: Once::default() };
         let whole =
             |table: &Table| Some((*table.cells).as_ref().len()) == rows.checked_mul(table.width);
         let fits = rows > 0 && new.tables.iter().all(whole) && new.columns() <= new.body.inputs;
@@ -48,7 +50,13 @@ impl Loop {
 
     /// Another loop over the same rows.
     pub fn with_body(&self, body: Tape) -> Self {
-        Self { body, rows: self.rows, tables: self.tables.clone(), plan: Once::default() }
+        Self {
+            body,
+            rows: self.rows,
+            tables: self.tables.clone(),
+            plan: Once::default(),
+            pair: Once::default(),
+        }
     }
 
     /// The cells of each table, and its width.

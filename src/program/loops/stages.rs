@@ -12,6 +12,7 @@ use super::super::interpreter::machine::Machine;
 use super::super::tape::{Node, Op, Tape};
 use super::super::{Frame, Layout, Program};
 use super::Loop;
+use super::pairs::Pair;
 use super::sums::Workspace;
 use crate::backend::Backend;
 use crate::run::Cancelled;
@@ -74,7 +75,7 @@ impl Stages {
         }
         let loaded = self.stages.iter().map(|stage| match &stage.work {
             Work::Map(program) => Loaded::Map(program.frame(backend, layout.lanes > 1)),
-            Work::Loop(sums) => Loaded::Loop(sums, Mutex::default()),
+            Work::Loop(sums) => Loaded::Loop(sums, Default::default()),
         });
         Box::new(Staged { code: self, layout, backend, values, loaded: loaded.collect() })
     }
@@ -112,7 +113,8 @@ fn marked(marks: &[bool]) -> impl Iterator<Item = u32> {
 
 enum Loaded<'a> {
     Map(Frame<'a>),
-    Loop(&'a Loop, Mutex<Vec<Workspace<'a>>>),
+    /// With memory for single runs, and for pairs.
+    Loop(&'a Loop, [Mutex<Vec<Workspace<'a>>>; 2]),
 }
 
 struct Staged<'a> {
@@ -169,13 +171,17 @@ impl Staged<'_> {
                         values[row(value)].copy_from_slice(&frame.output(output)[..used]);
                     }
                 }
-                Loaded::Loop(sums, idle) => {
+                Loaded::Loop(sums, [idle, idle_pairs]) => {
                     let mut operands = Vec::with_capacity(used * reads.len());
                     for lane in 0..used {
                         operands.extend(reads.iter().map(|&it| values[it as usize * lanes + lane]));
                     }
                     let (runs, run_of) = distinct(&operands, used);
-                    let totals = sums.totals(&runs, self.backend, idle)?;
+                    let pair = (runs.len() > 3).then(|| sums.pair.get_or_init(|| Pair::new(sums)));
+                    let totals = match pair {
+                        Some(Some(pair)) => pair.totals(&runs, self.backend, idle_pairs)?,
+                        _ => sums.totals(&runs, self.backend, idle)?,
+                    };
                     for &value in writes {
                         let output = self.code.tape.nodes[value as usize].number();
                         for (to, run) in values[row(value)].iter_mut().zip(&run_of) {

@@ -32,7 +32,7 @@ const AHEAD: usize = 512;
 const SHARED: usize = 4_000_000;
 
 pub struct Plan {
-    cut: Layers,
+    pub cut: Layers,
     /// For each number of lanes, the code of each layer, and then the last one's for a partial round.
     programs: [Vec<Once<Program>>; 2],
 }
@@ -48,7 +48,7 @@ pub struct Workspace<'a> {
 }
 
 impl Loop {
-    fn plan(&self) -> &Plan {
+    pub(super) fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| {
             let cut = Layers::new(Body { tape: &self.body, columns: self.columns() });
             let programs =
