@@ -3,7 +3,7 @@
 //! A program is either a *map*, run once on each lane, or a *recurrence*, whose outputs become
 //! its first inputs in the next round. A recurrence leaves a trail of every state it passed. Its
 //! inputs are the *carried* ones, then the *fixed*, then the *streamed*, which the caller writes
-//! into the trail for each round.
+//! into the trail for each round. Further outputs go to streamed rows, for later code to read.
 
 mod fold;
 mod guards;

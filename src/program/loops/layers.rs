@@ -155,36 +155,41 @@ impl Layers {
     /// Two adjacent factors that have the same others share their groups, which saves loads.
     fn group(&mut self, products: &Products) {
         let line = |value: u32| self.line_of[value as usize].expect("a factor is kept");
-        let by_line = products.iter().map(|(&(first, mask), products)| {
-            let mut others: Vec<_> =
-                products.iter().map(|&(it, output)| (line(it), output)).collect();
+        let factors = products.iter().map(|(&(first, mask), products)| {
+            let mut others: Vec<_> = products.iter().map(|it| (line(it.0), it.1)).collect();
             others.sort_unstable();
-            let (seconds, outputs): (Vec<_>, Vec<_>) = others.into_iter().unzip();
-            (
-                (seconds, mask.is_some()),
-                line(first),
-                mask.map(|(mask, set)| (line(mask), set)),
-                outputs,
-            )
+            let (seconds, outputs) = others.into_iter().unzip();
+            Factor { seconds, line: line(first), mask: mask.map(|it| (line(it.0), it.1)), outputs }
         });
-        let mut by_line: Vec<_> = by_line.collect();
-        by_line.sort_unstable();
-        for firsts in
-            by_line.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1).flat_map(|it| it.chunks(2))
-        {
-            let (((seconds, _), first, ..), mut done) = (&firsts[0], 0);
-            let masks = firsts[0].2.zip(firsts[firsts.len() - 1].2).map(Into::into);
+        let mut factors: Vec<_> = factors.collect();
+        factors.sort_unstable();
+        let alike = |a: &Factor, b: &Factor| {
+            a.seconds == b.seconds && a.line + 1 == b.line && a.mask.is_some() == b.mask.is_some()
+        };
+        for factors in factors.chunk_by(alike).flat_map(|it| it.chunks(2)) {
+            let (&Factor { ref seconds, line, mask, .. }, mut done) = (&factors[0], 0);
+            let masks = mask.zip(factors[factors.len() - 1].mask).map(Into::into);
             while let Some(&second) = seconds.get(done) {
                 let these = done..seconds.partition_point(|&other| other < second + WIDTH);
-                for (.., outputs) in firsts {
+                for factor in factors {
                     for at in these.clone() {
-                        self.outputs[outputs[at]] = self.sums + seconds[at] - second;
+                        self.outputs[factor.outputs[at]] = self.sums + seconds[at] - second;
                     }
                     self.sums += WIDTH;
                 }
-                self.groups.push(Group { firsts: *first..first + firsts.len(), second, masks });
+                self.groups.push(Group { firsts: line..line + factors.len(), second, masks });
                 done = these.end;
             }
         }
     }
+}
+
+/// A factor of several outputs, in terms of lines.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Factor {
+    /// The other factor of each of those outputs, in rising order.
+    seconds: Vec<usize>,
+    line: usize,
+    mask: Option<(usize, bool)>,
+    outputs: Vec<usize>,
 }

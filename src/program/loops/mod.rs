@@ -1,5 +1,6 @@
 //! Runs a tape that has loops over the rows of data: `narrow` drops the sums that are not needed,
-//! `stages` cuts the tape into straight programs with the loops between them, and `sums` runs a loop.
+//! `stages` cuts the tape into straight programs with the loops between them, and `sums` shares a
+//! loop's blocks of rows among threads, which go through them in `tiles`.
 //!
 //! A loop's body is cut into `layers` at the `patterns` of matrix products. These go to the kernels
 //! in `products`, and `rounds` makes programs of the rest. A linear model's runs go in `pairs`.
@@ -12,6 +13,7 @@ mod products;
 mod rounds;
 mod stages;
 mod sums;
+mod tiles;
 
 use std::sync::Arc;
 

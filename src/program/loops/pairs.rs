@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::super::tape::Tape;
 use super::Loop;
-use super::sums::Workspace;
+use super::tiles::Workspace;
 use crate::backend::Backend;
 use crate::run::Cancelled;
 

@@ -87,7 +87,8 @@ impl Body<'_> {
                 _ => (term, None),
             };
             let (factors, _) = self.factors(product).filter(|it| !it.1)?;
-            Some((factors.map(|factor| (factor, mask)), output))
+            let has_lines = mask.is_none_or(|it| !self.is_number(it.0));
+            has_lines.then(|| (factors.map(|factor| (factor, mask)), output))
         };
         let all: Vec<_> = self.tape.outputs.iter().enumerate().filter_map(product).collect();
         let mut uses = BTreeMap::<_, usize>::new();

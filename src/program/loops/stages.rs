@@ -13,7 +13,7 @@ use super::super::tape::{Node, Op, Tape};
 use super::super::{Frame, Layout, Program};
 use super::Loop;
 use super::pairs::Pair;
-use super::sums::Workspace;
+use super::tiles::Workspace;
 use crate::backend::Backend;
 use crate::run::Cancelled;
 
