@@ -59,7 +59,7 @@ impl Recurrence {
         let tape = decode(inputs, constants, code, outputs.concat(), loops)?;
         let [update, objective, begin, measures] =
             outputs.map(|outputs| (!outputs.is_empty()).then(|| Tape { outputs, ..tape.clone() }));
-        let (Some(update), Some(objective)) = (update, objective) else {
+        let (Some(mut update), Some(objective)) = (update, objective) else {
             return Err(PyValueError::new_err("a recurrence needs an update and an objective"));
         };
         let noise = noise
@@ -73,13 +73,18 @@ impl Recurrence {
         let mut parameters = objective.tape().inputs_read();
         parameters.retain(|input| (roles.variables..tape.inputs - streamed).contains(input));
         parameters.extend(roles.tables.iter().flat_map(|table| &table[1..]));
+        let reaching = roles.reach.map(|_| Program::recurrence(&update, streamed));
+        roles.reach.into_iter().for_each(|slot| update.outputs[slot] = slot as u32);
+        let (measures, measured) = measures.as_ref().map(Tape::compact).unzip();
         let inner = recurrence::Recurrence {
             update: Program::recurrence(&update, streamed),
+            reaching,
             objective,
             parameters,
             losses: Default::default(),
             begin: begin.as_ref().map(Program::map),
             measures: measures.as_ref().map(Program::map),
+            measured: measured.unwrap_or_default(),
             noise: noise.as_ref().map(Program::map),
             roles: Roles {
                 variables: roles.variables,

@@ -256,6 +256,29 @@ impl Tape {
         }
     }
 
+    /// A tape of just these values, in this order, which reads these others as its inputs.
+    pub(super) fn part(&self, inputs: &[u32], values: &[u32], outputs: &[u32]) -> Self {
+        let mut part = Self::new(inputs.len());
+        let mut moved = vec![0; self.nodes.len()];
+        inputs.iter().zip(0..).for_each(|(&input, at)| moved[input as usize] = at);
+        for &value in values {
+            let node = self.nodes[value as usize].reading(|operand| moved[operand as usize]);
+            moved[value as usize] = part.push(node);
+        }
+        part.outputs = outputs.iter().map(|&output| moved[output as usize]).collect();
+        part
+    }
+
+    /// As `pruned`, with only the inputs that it reads. Gives their old numbers too.
+    pub fn compact(&self) -> (Self, Vec<usize>) {
+        let tape = self.pruned();
+        let read = tape.inputs_read();
+        let inputs: Vec<_> = read.iter().map(|&input| input as u32).collect();
+        let values: Vec<_> = (tape.inputs as u32..tape.nodes.len() as u32).collect();
+        let part = tape.part(&inputs, &values, &tape.outputs);
+        (Self { loops: tape.loops, ..part }, read)
+    }
+
     /// The values that an output needs.
     pub fn live(&self) -> Vec<bool> {
         let mut live = vec![false; self.nodes.len()];

@@ -3,9 +3,9 @@
 //! A noisy map has no cycle, and no runaway while its `reach` is small. So unless it has stopped,
 //! each of its snapshots has just used up its budget.
 
-use super::Call;
 use super::lanes::Shape;
 use super::runaway::CALM;
+use super::{Call, Recurrence};
 use crate::program::{Frame, ROUNDS};
 use crate::run::{Column, Runs, Snapshots};
 use crate::status::Status;
@@ -13,8 +13,9 @@ use crate::vector::lanes_in;
 
 pub struct Curves<'a> {
     reach: usize,
-    /// The measures' program, the few inputs that it reads, and their fields.
-    measures: Option<(Frame<'a>, Vec<usize>)>,
+    /// The measures' program, the inputs that it reads, and their fields.
+    measures: Option<Frame<'a>>,
+    measured: &'a [usize],
     fields: Vec<Column<'a, f64>>,
     x: Column<'a, f64>,
     counts: [Column<'a, i64>; 2],
@@ -24,20 +25,17 @@ pub struct Curves<'a> {
 impl<'a> Curves<'a> {
     /// Gives `None` if the call has no such snapshots, or wants the objective at them.
     pub fn new(call: &'a Call<'a>) -> Option<Self> {
-        let results = &call.job.results;
-        let reach = call.roles().reach.filter(|_| call.job.grid.places.len() > 1)?;
-        let measures = call.recurrence.measures.as_ref();
-        (!results.floats("value").wanted() && !results.floats("gradient_norm").wanted()).then(
-            || Self {
-                reach,
-                measures: measures
-                    .map(|it| (it.frame(call.backend, true), it.tape().inputs_read())),
-                fields: call.roles().measures.iter().map(|name| results.floats(name)).collect(),
-                x: results.floats("x"),
-                counts: ["iterations", "period"].map(|name| results.counts(name)),
-                status: results.codes("status"),
-            },
-        )
+        let (Recurrence { measures, measured, roles, .. }, results) =
+            (call.recurrence, &call.job.results);
+        Some(Self {
+            reach: call.reaching().and(roles.reach)?,
+            measures: measures.as_ref().map(|it| it.frame(call.backend, true)),
+            measured,
+            fields: roles.measures.iter().map(|name| results.floats(name)).collect(),
+            x: results.floats("x"),
+            counts: ["iterations", "period"].map(|name| results.counts(name)),
+            status: results.codes("status"),
+        })
     }
 
     /// Takes those of these runs that are calm past the snapshots in a block, short of their last.
@@ -46,7 +44,7 @@ impl<'a> Curves<'a> {
         let reaches = &rows.1[(shape.rounds * shape.block + self.reach) * shape.lanes..];
         let calm = lanes_in(lanes).filter(|&lane| reaches[lane] < CALM * CALM);
         let mut calm = calm.fold(0, |calm, lane| calm | 1 << lane);
-        let room = self.measures.as_ref().map_or(usize::MAX, |it| it.0.lanes());
+        let room = self.measures.as_ref().map_or(usize::MAX, Frame::lanes);
         while let Some(snapshots) = runs.pass_snapshots(&mut calm, room) {
             self.write_some(&snapshots, rows, shape);
         }
@@ -66,9 +64,9 @@ impl<'a> Curves<'a> {
                 Some(row) => &fixed[row * shape.lanes..][lanes.clone()],
             }
         };
-        if let Some((frame, read)) = &mut self.measures {
-            for &read in &*read {
-                let rows = frame.input(read).chunks_exact_mut(lanes.len()).zip(0..budgets.len());
+        if let Some(frame) = &mut self.measures {
+            for (own, &read) in self.measured.iter().enumerate() {
+                let rows = frame.input(own).chunks_exact_mut(lanes.len()).zip(0..budgets.len());
                 rows.for_each(|(to, snapshot)| to.copy_from_slice(input(snapshot, read)));
             }
             frame.run(budgets.len() * lanes.len());

@@ -22,10 +22,13 @@ use crate::once::Once;
 use crate::program::Program;
 use crate::run::{Argument, Cancelled, Control, Job};
 
-/// `python/thalweg/_recurrence/recurrence.py` builds one, and documents each part. Every program
-/// but the noise has the same inputs: the state, the fixed inputs, a row of each table, and the noise.
+/// `python/thalweg/_recurrence/recurrence.py` builds one, and documents each part. The inputs
+/// are the state, the fixed inputs, a row of each table, and the noise.
 pub struct Recurrence {
+    /// It leaves the `reach` as it is.
     pub update: Program,
+    /// The update that keeps up the `reach`, if there is one.
+    pub reaching: Option<Program>,
     /// The value and the slopes.
     pub objective: Program,
     /// What it needs besides the position and the tables' rows.
@@ -34,8 +37,9 @@ pub struct Recurrence {
     pub losses: Once<Program>,
     /// The first state, where that has to be worked out.
     pub begin: Option<Program>,
-    /// The measures, then a reading for each of the `accumulators`.
+    /// From the few inputs that are `measured`: the measures, then a reading of each accumulator.
     pub measures: Option<Program>,
+    pub measured: Vec<usize>,
     /// From the inputs that are its `keys`, the noise of the next two iterations.
     pub noise: Option<Program>,
     pub roles: Roles,
@@ -95,6 +99,14 @@ impl Call<'_> {
 
     fn roles(&self) -> &Roles {
         &self.recurrence.roles
+    }
+
+    /// The update with the reach, if `curves` can write this call's snapshots.
+    fn reaching(&self) -> Option<&Program> {
+        let Job { grid, results, .. } = &self.job;
+        let wants = |name| results.floats(name).wanted();
+        let suits = || grid.places.len() > 1 && !wants("value") && !wants("gradient_norm");
+        self.recurrence.reaching.as_ref().filter(|_| suits())
     }
 
     fn slots(&self) -> usize {

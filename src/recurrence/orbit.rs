@@ -182,7 +182,8 @@ impl<'a> Orbit<'a> {
     fn read(&mut self) -> Vec<f64> {
         let program = self.call.recurrence.measures.as_ref().expect("the run is measured");
         let frame = self.readings.get_or_insert_with(|| program.frame(self.call.backend, false));
-        frame.fixed()[..self.origin.len()].copy_from_slice(&self.origin);
+        let inputs = frame.fixed().iter_mut().zip(&self.call.recurrence.measured);
+        inputs.for_each(|(to, &input)| *to = self.origin[input]);
         frame.run(1);
         frame.rows().1[self.call.roles().measures.len()..].to_vec()
     }

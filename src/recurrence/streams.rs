@@ -58,7 +58,8 @@ impl DerefMut for Update<'_> {
 impl<'a> Update<'a> {
     pub fn new(call: &'a Call<'a>, wide: bool) -> Self {
         let noise = call.recurrence.noise.as_ref().map(|it| it.frame(call.backend, true));
-        Self { call, frame: call.recurrence.update.frame(call.backend, wide), noise }
+        let update = call.reaching().unwrap_or(&call.recurrence.update);
+        Self { call, frame: update.frame(call.backend, wide), noise }
     }
 
     /// Makes rounds on at least the first `used` lanes.

@@ -26,8 +26,6 @@ pub struct Verdicts<'a> {
     measured: Vec<f64>,
     objective: Frame<'a>,
     measures: Option<Frame<'a>>,
-    /// The few inputs that the measures need.
-    read: Vec<usize>,
     runaways: Runaways<'a>,
     /// `x`, `value` and `gradient_norm`.
     columns: [Column<'a, f64>; 3],
@@ -69,7 +67,6 @@ impl<'a> Verdicts<'a> {
             measured: vec![f64::NAN; if measures.is_some() { call.slots() * room } else { 0 }],
             objective,
             measures,
-            read: call.recurrence.measures.iter().flat_map(|it| it.tape().inputs_read()).collect(),
             runaways: Runaways::default(),
             columns: ["x", "value", "gradient_norm"].map(|name| results.floats(name)),
         }
@@ -105,7 +102,9 @@ impl<'a> Verdicts<'a> {
 
     pub fn measure_as_ended(&mut self, places: Range<usize>) {
         let room = self.objective.lanes();
-        for &slot in self.read.iter().filter(|&&input| input < self.call.slots()) {
+        for &slot in
+            self.call.recurrence.measured.iter().filter(|&&input| input < self.call.slots())
+        {
             let (to, from) = (&mut self.measured[slot * room..], &self.inputs[slot * room..]);
             to[places.clone()].copy_from_slice(&from[places.clone()]);
         }
@@ -136,10 +135,10 @@ impl<'a> Verdicts<'a> {
         self.outputs.resize(names.len() * room, 0.0);
         for first in (0..self.endings.len()).step_by(frame.lanes()) {
             let places = first..self.endings.len().min(first + frame.lanes());
-            for &input in &self.read {
+            for (own, &input) in self.call.recurrence.measured.iter().enumerate() {
                 let rows = if input < self.call.slots() { &self.measured } else { &self.inputs };
                 let row = &rows[input * room..];
-                frame.input(input)[..places.len()].copy_from_slice(&row[places.clone()]);
+                frame.input(own)[..places.len()].copy_from_slice(&row[places.clone()]);
             }
             frame.run(places.len());
             for (output, row) in self.outputs.chunks_mut(room).enumerate() {

@@ -1,8 +1,9 @@
-"""The algorithms as plain Python loops, on Python floats, with no call into Rust.
+"""The algorithms as plain Python loops, on Python floats.
 
 They take the same arguments as their namesakes in `thalweg` and give the same bits; least squares
 is exact, in fractions. Read them to learn what the fast versions do, and time them to see what
 those save. `descent_rule`, `perceptron_rule` and `delta_rule` are the steps that they repeat.
+A function is read and differentiated once for both, but none of their arithmetic is done in Rust.
 
 Examples
 --------

@@ -75,18 +75,3 @@ impl Loop {
         self.body.inputs - self.columns()
     }
 }
-
-impl Tape {
-    /// A tape of just these values, in this order, which reads these others as its inputs.
-    fn part(&self, inputs: &[u32], values: &[u32], outputs: &[u32]) -> Self {
-        let mut part = Self::new(inputs.len());
-        let mut moved = vec![0; self.nodes.len()];
-        inputs.iter().zip(0..).for_each(|(&input, at)| moved[input as usize] = at);
-        for &value in values {
-            let node = self.nodes[value as usize].reading(|operand| moved[operand as usize]);
-            moved[value as usize] = part.push(node);
-        }
-        part.outputs = outputs.iter().map(|&output| moved[output as usize]).collect();
-        part
-    }
-}
