@@ -89,8 +89,9 @@ def constants():
     yield "exp(r) = (Q(z) + r P(z)) / (Q(z) - r P(z)), with z = r^2", "EXP_RATIO", exp_ratio(r)
     yield "sinh(x) = x + x z P(z), with z = x^2", "SINH", odd(mp.sinh, mpf(1), 7)
     above, below = odd(mp.tanh, mpf(0.75), 3, 3)
-    tanh = tuple(c / above[-1] for c in above), tuple(-c / above[-1] for c in below)
-    yield "tanh(x) = x - x z P(z) / Q(z). P's last coefficient is 1", "TANH", tanh
+    unit = 4096 * above[-1]
+    tanh = tuple(c / unit for c in above), tuple(-c / unit for c in below)
+    yield "tanh(x) = x - x z P(z) / Q(z). Q is near 1, so 2^k Q is slow to overflow", "TANH", tanh
     yield "2 atanh(s) = 2s + s z P(z)", "LOG", tuple(2 * c for c in odd(mp.atanh, s, 7))
     fine = fit(lambda z: (2 * mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 2 - 2 * z / 3) / z**2, 0, s**2, 8)
     yield "2 atanh(s) = 2s + 2/3 s z + s z^2 P(z)", "LOG_FINE", fine

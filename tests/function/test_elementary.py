@@ -105,6 +105,7 @@ def test_two_derivatives_keep_their_digits(name):
 def test_slopes_far_out():
     tanh, sigmoid = tw.Function("tanh(x)"), tw.Function("sigmoid(x)")
     assert tanh.gradient(25)[0] == pytest.approx(7.714999392e-22, rel=1e-9, abs=0)
+    assert tanh.gradient(354)[0] == pytest.approx(4 * math.exp(-708), rel=1e-12, abs=0)
     assert sigmoid.gradient(45)[0] == pytest.approx(2.862518581e-20, rel=1e-9, abs=0)
     for f in (tanh, sigmoid):
         far = [-math.inf, -800, 800, math.inf]
