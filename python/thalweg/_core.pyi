@@ -151,11 +151,13 @@ class Walks:
     def passes(self, outputs: Sequence[int], given: Sequence[int]) -> list[list[int]]: ...
     def body(self, terms: Sequence[int]) -> tuple[list[int], list[int], list[int]]: ...
 
-def group_counts(statuses: NDArray[np.int8], kinds: int, threads: int) -> NDArray[np.int64]:
-    """For each group along the middle of three axes, the count of each kind of status. Flat."""
+def group_counts(
+    statuses: NDArray[np.int8], span: int, kinds: int, threads: int
+) -> NDArray[np.int64]:
+    """For each `span` runs along the middle of three axes, the count of each status. Flat."""
 
-def group_moments(statuses: NDArray[np.int8], field: _Floats, threads: int) -> _Floats:
-    """For each such group, the moments of each entry of the field. Flat."""
+def group_moments(statuses: NDArray[np.int8], span: int, field: _Floats, threads: int) -> _Floats:
+    """For each such span, the moments of each entry of the field. Flat."""
 
 def merge_moments(counts: NDArray[np.int64], moments: _Floats) -> _Floats:
     """The moments merged along the second of the four axes of their counts of statuses. Flat."""

@@ -10,19 +10,20 @@ use super::released;
 use crate::float_mode::StandardFloats;
 use crate::moments::{Sheets, merge};
 
-fn sheets<'a>(statuses: &'a PyReadonlyArray3<i8>) -> PyResult<Sheets<'a>> {
+fn sheets<'a>(statuses: &'a PyReadonlyArray3<i8>, span: usize) -> PyResult<Sheets<'a>> {
     let (length, width) = (statuses.shape()[1], statuses.shape()[2]);
-    Ok(Sheets { statuses: c_slice(statuses)?, length, width })
+    Ok(Sheets { statuses: c_slice(statuses)?, length, width, span })
 }
 
 #[pyfunction]
 pub fn group_counts<'py>(
     py: Python<'py>,
     statuses: PyReadonlyArray3<i8>,
+    span: usize,
     kinds: usize,
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<i64>>> {
-    let sheets = sheets(&statuses)?;
+    let sheets = sheets(&statuses, span)?;
     Ok(PyArray1::from_vec(
         py,
         released(py, Some(threads), None, |control| sheets.counts(kinds, control))?,
@@ -33,10 +34,11 @@ pub fn group_counts<'py>(
 pub fn group_moments<'py>(
     py: Python<'py>,
     statuses: PyReadonlyArray3<i8>,
+    span: usize,
     field: PyReadonlyArrayDyn<f64>,
     threads: usize,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let (sheets, field) = (sheets(&statuses)?, c_slice(&field)?);
+    let (sheets, field) = (sheets(&statuses, span)?, c_slice(&field)?);
     let moments = released(py, Some(threads), None, |control| sheets.moments(field, control))?;
     Ok(PyArray1::from_vec(py, moments.into_flattened()))
 }

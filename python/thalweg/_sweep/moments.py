@@ -30,12 +30,15 @@ def summarise(runs: Mapping[str, NDArray[Any]], axes: Sequence[int], threads: in
     """The summary of these runs' fields. The `axes` remain, with a length of 1."""
     shape, axis = runs["status"].shape, axes[-1]
     statuses = runs["status"].reshape(math.prod(shape[:axis]), shape[axis], -1)
-    grouped = (*shape[:axis], -(-shape[axis] // GROUP), *shape[axis + 1 :])
-    counts = _core.group_counts(statuses, len(Status), threads)
+    # Runs that lie side by side are merged further at once. Others would not stay in the cache.
+    span = GROUP * (16 if statuses.shape[2] == 1 else 1)
+    grouped = (*shape[:axis], -(-shape[axis] // span), *shape[axis + 1 :])
+    counts = _core.group_counts(statuses, span, len(Status), threads)
     groups: Summary = {"status": counts.reshape(*grouped, -1)}
     for name, field in runs.items():
         if name != "status":
-            found = _core.group_moments(statuses, field.astype(np.float64, copy=False), threads)
+            floats = field.astype(np.float64, copy=False)
+            found = _core.group_moments(statuses, span, floats, threads)
             groups[name] = found.reshape(*grouped, *field.shape[len(shape) :], MOMENTS)
     return fold(groups, axes)
 
