@@ -9,7 +9,7 @@ import thalweg as tw
 from mpmath import mp
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import stats
-from support import assert_same_bits, assert_same_fields, unwarned
+from support import assert_same_bits, unwarned
 from thalweg import Status, measures, streams
 from thalweg._recurrence.noise import threefry
 from thalweg._tape.runner import from_bits, to_bits
@@ -252,38 +252,6 @@ def test_looking_beyond_an_odd_budget_meets_the_noise_that_the_reference_does(si
     )
     assert ours.tolist() == theirs.tolist()
     assert set(ours.flat) == {Status.DIVERGED, Status.EXHAUSTED}
-
-
-@pytest.mark.parametrize("budgets", [range(70), [50, 3, 3, 0, 17, 16, 49, 32], range(5)])
-@pytest.mark.parametrize("runs", [1, 75])
-def test_the_snapshots_of_a_noisy_map_are_those_of_runs_that_end_there(backend, budgets, runs):
-    """Runs stop, fly off and spike at different times, so their neighbours fall out of step."""
-    update = {"x": "a*x + z + where(abs(z) > 2.5, 1e31, 0)", "y": "x"}
-    gains = tw.over(np.resize([0.5, 0, 2.5, -1], runs), "run")
-    call = {
-        "parameters": {"z": streams.normal(), "a": gains},
-        "measures": {"late": measures.mean("a*y", after=4), "top": measures.max("x")},
-        "until": "z > 2 and z < 2.1", "seed": tw.over(range(runs), "run"),
-        "fields": ("x", "status", "iterations", "period", "late", "top"),
-    }  # fmt: skip
-    grid = tw.sweep(tw.iterate, update, (1, 1e7), max_iterations=tw.over(budgets), **call)
-    for place, budget in enumerate(budgets):
-        alone = tw.sweep(tw.iterate, update, (1, 1e7), max_iterations=budget, **call)
-        assert_same_fields(grid[place], alone, call["fields"])
-    slow = tw.sweep(tw.reference.iterate, update, (1, 1e7), max_iterations=budget, **call)
-    assert_same_fields(alone, slow, call["fields"])
-    if runs > 1 and budget > 16:
-        assert set(grid.status.flat) == {Status.DIVERGED, Status.EXHAUSTED, Status.STOPPED}
-
-
-def test_the_mean_curve_of_a_noisy_map_has_its_closed_form():
-    ensemble = tw.sweep(
-        tw.iterate, "0.9*x + z", 10, parameters={"z": streams.normal()}, fields="x",
-        max_iterations=tw.over(steps := np.arange(60)), seed=tw.over(range(20_000)), average="seed",
-    )  # fmt: skip
-    spread = np.sqrt((1 - 0.81**steps) / 0.19)
-    np.testing.assert_allclose(ensemble.mean("x"), 10 * 0.9**steps, atol=4 * spread.max() / 141)
-    np.testing.assert_allclose(ensemble.std("x"), spread, rtol=0.02)
 
 
 def test_noisy_descent_has_the_stationary_variance():

@@ -87,7 +87,8 @@ impl Program {
             return Err(PyValueError::new_err("each run needs a whole state and a stream"));
         }
         let _mode = StandardFloats::enter();
-        let program = program::Program::recurrence(self.map.tape(), streamed);
+        let tape = self.map.tape();
+        let program = program::Program::recurrence(tape, tape.outputs.len(), streamed);
         let mut frame = program.frame(Backend::current(), runs > 1);
         let (lanes, mut ends) = (frame.lanes(), Vec::new());
         let block = (carried + streamed) * lanes;

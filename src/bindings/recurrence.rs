@@ -11,7 +11,7 @@ use super::fields::{Fields, Kind};
 use super::program::{GivenLoop, decode};
 use crate::backend::Backend;
 use crate::program::{Program, Tape};
-use crate::recurrence::{self, Call, Roles, Table};
+use crate::recurrence::{self, Call, Roles, Screen, Table};
 use crate::run::Job;
 
 /// What `thalweg._recurrence.recurrence.Roles` holds.
@@ -21,7 +21,6 @@ struct GivenRoles {
     memory: usize,
     step_test: bool,
     stop: Option<usize>,
-    reach: Option<usize>,
     turn: u64,
     repeats: bool,
     conservative: bool,
@@ -45,21 +44,23 @@ pub struct Recurrence {
 
 #[pymethods]
 impl Recurrence {
-    /// The `outputs` are those of the update, the objective, the beginning and the measures.
+    /// The `outputs` are what `thalweg._recurrence.recurrence.Outputs` holds.
     #[new]
     fn new(
         inputs: u32,
         constants: &[u8],
         code: &[u8],
-        outputs: [Vec<u32>; 4],
+        outputs: [Vec<u32>; 5],
         loops: Vec<GivenLoop>,
         roles: GivenRoles,
         noise: Option<(u32, PyBackedBytes, PyBackedBytes, Vec<u32>)>,
     ) -> PyResult<Self> {
         let tape = decode(inputs, constants, code, outputs.concat(), loops)?;
-        let [update, objective, begin, measures] =
-            outputs.map(|outputs| (!outputs.is_empty()).then(|| Tape { outputs, ..tape.clone() }));
-        let (Some(mut update), Some(objective)) = (update, objective) else {
+        let screened = [0, 1, 4].map(|group| &outputs[group][..]).concat();
+        let [update, objective, begin, measures, _] = outputs;
+        let [update, objective, begin, measures] = [update, objective, begin, measures]
+            .map(|outputs| (!outputs.is_empty()).then(|| Tape { outputs, ..tape.clone() }));
+        let (Some(update), Some(objective)) = (update, objective) else {
             return Err(PyValueError::new_err("a recurrence needs an update and an objective"));
         };
         let noise = noise
@@ -73,12 +74,10 @@ impl Recurrence {
         let mut parameters = objective.tape().inputs_read();
         parameters.retain(|input| (roles.variables..tape.inputs - streamed).contains(input));
         parameters.extend(roles.tables.iter().flat_map(|table| &table[1..]));
-        let reaching = roles.reach.map(|_| Program::recurrence(&update, streamed));
-        roles.reach.into_iter().for_each(|slot| update.outputs[slot] = slot as u32);
         let (measures, measured) = measures.as_ref().map(Tape::compact).unzip();
         let inner = recurrence::Recurrence {
-            update: Program::recurrence(&update, streamed),
-            reaching,
+            update: Program::recurrence(&update, update.outputs.len(), streamed),
+            screen: Screen::new(Tape { outputs: screened, ..tape }),
             objective,
             parameters,
             losses: Default::default(),
@@ -91,7 +90,6 @@ impl Recurrence {
                 memory: roles.memory,
                 step_test: roles.step_test,
                 stop: roles.stop,
-                reach: roles.reach,
                 turn: roles.turn,
                 repeats: roles.repeats,
                 conservative: roles.conservative,

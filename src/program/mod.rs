@@ -27,7 +27,7 @@ use loops::Stages;
 pub use loops::{Loop, Table};
 pub use map::Points;
 use native::Native;
-pub use tape::Tape;
+pub use tape::{Node, Op, Tape};
 
 use crate::backend::{Backend, dispatch};
 use crate::once::Once;
@@ -160,9 +160,10 @@ impl Program {
         Self::new(tape.pruned(), 0, 0, 1)
     }
 
-    /// A recurrence whose last `streamed` inputs take a new value in each round.
-    pub fn recurrence(tape: &Tape, streamed: usize) -> Self {
-        Self::new(tape.pruned(), tape.outputs.len(), streamed, 1)
+    /// A recurrence whose first outputs are `carried`, and whose last `streamed` inputs take a new
+    /// value in each round.
+    pub fn recurrence(tape: &Tape, carried: usize, streamed: usize) -> Self {
+        Self::new(tape.pruned(), carried, streamed, 1)
     }
 
     /// Keeps the operations in the tape's order. Above 1, the `lanes` are the only number it has.
@@ -272,6 +273,12 @@ impl<'a> Frame<'a> {
     #[inline(always)]
     pub fn lanes(&self) -> usize {
         self.form.layout.lanes
+    }
+
+    /// The rows in each block of a recurrence's trail.
+    #[inline(always)]
+    pub fn block(&self) -> usize {
+        self.form.layout.block()
     }
 
     /// Readies this thread to run the frame, and gives the floats of memory that it needs.

@@ -269,6 +269,27 @@ impl Tape {
         part
     }
 
+    /// Appends a tape that has no loops, with these values for its inputs, and others in place of
+    /// some that are `known`. Gives what its `wanted` values have become.
+    pub fn inline(
+        &mut self,
+        other: &Self,
+        inputs: &[u32],
+        known: &[(u32, u32)],
+        wanted: &[u32],
+    ) -> Vec<u32> {
+        let mut moved = vec![None; other.nodes.len()];
+        (0..)
+            .zip(inputs.iter().copied())
+            .chain(known.iter().copied())
+            .for_each(|(old, new)| moved[old as usize] = Some(new));
+        for (value, node) in other.nodes.iter().enumerate() {
+            let node = node.reading(|it| moved[it as usize].expect("an operand comes earlier"));
+            moved[value].get_or_insert_with(|| self.push(node));
+        }
+        wanted.iter().filter_map(|&value| moved[value as usize]).collect()
+    }
+
     /// As `pruned`, with only the inputs that it reads. Gives their old numbers too.
     pub fn compact(&self) -> (Self, Vec<usize>) {
         let tape = self.pruned();

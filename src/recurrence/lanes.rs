@@ -69,17 +69,11 @@ pub struct Runner<'a> {
     call: &'a Call<'a>,
     orbit: Orbit<'a>,
     verdicts: Verdicts<'a>,
-    curves: Option<Curves<'a>>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(call: &'a Call<'a>) -> Self {
-        Self {
-            call,
-            orbit: Orbit::new(call),
-            verdicts: Verdicts::new(call),
-            curves: Curves::new(call),
-        }
+        Self { call, orbit: Orbit::new(call), verdicts: Verdicts::new(call) }
     }
 }
 
@@ -101,7 +95,8 @@ impl<'a> Engine<'a> for Runner<'a> {
     ) -> Result<(), Cancelled> {
         let (call, roles) = (self.call, self.call.roles());
         let wide = !alone && call.job.grid.runs() > 1;
-        let mut frame = Update::new(call, wide);
+        let screened = wide.then(|| call.screened()).flatten();
+        let mut frame = Update::new(call, screened.unwrap_or(&call.recurrence.update), wide);
         for input in (call.slots()..call.inputs.len()).filter(|&at| call.inputs[at].is_fixed()) {
             frame.input(input).fill(call.inputs[input].values()[0]);
         }
@@ -112,7 +107,7 @@ impl<'a> Engine<'a> for Runner<'a> {
             variables: roles.variables,
             watched: if roles.repeats { roles.watched() } else { 0 },
             slots: call.slots(),
-            block: call.block(),
+            block: frame.block(),
             step_test: roles.step_test,
             stop: roles.stop,
         };
@@ -120,6 +115,7 @@ impl<'a> Engine<'a> for Runner<'a> {
         let mut state = LaneState {
             begin: call.recurrence.begin.as_ref().map(|it| it.frame(call.backend, wide)),
             scanner: Scanner::new(shape),
+            curves: screened.map(|_| Curves::new(call)),
             rests: vec![None; if measured { shape.lanes } else { 0 }],
             settled: 0,
             busy: 0,
@@ -155,6 +151,7 @@ struct LaneState<'a> {
     frame: Update<'a>,
     begin: Option<Frame<'a>>,
     scanner: Scanner,
+    curves: Option<Curves<'a>>,
     /// A measured run goes on to its budget. This is where it settled, or its cycle was found.
     rests: Vec<Option<Rest>>,
     settled: u64,
@@ -171,8 +168,8 @@ impl LaneState<'_> {
     /// A lane's floats of the fixed inputs, the state and the anchor.
     fn floats(&mut self, lane: usize, shape: Shape) -> impl Iterator<Item = &mut f64> {
         let (fixed, trail) = self.frame.rows_mut();
-        let rows =
-            [fixed, &mut trail[ROUNDS * shape.block * shape.lanes..], &mut self.scanner.anchor];
+        let state = &mut trail[ROUNDS * shape.block * shape.lanes..][..shape.slots * shape.lanes];
+        let rows = [fixed, state, &mut self.scanner.anchor];
         rows.into_iter().flat_map(move |rows| rows.iter_mut().skip(lane).step_by(shape.lanes))
     }
 
@@ -333,6 +330,7 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
         if !state.rests.is_empty() {
             lanes_in(lanes).for_each(|lane| state.rests[lane] = None);
         }
+        state.curves.iter_mut().for_each(|curves| curves.forget(lanes));
         (state.busy, state.settled) = (state.busy | lanes, state.settled & !lanes);
     }
 
@@ -382,9 +380,8 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
             events.repeated = 0;
         }
         events.due = runs.due::<S, V>(self.simd, shape.lanes);
-        if let Some(curves) = &mut self.runner.curves {
-            let going = events.due & !(events.stopped | state.settled);
-            curves.write(going, runs, state.frame.rows(), shape);
+        if let Some(curves) = state.curves.as_mut().filter(|_| BARE == 0) {
+            curves.look::<S, V>(self.simd, state.frame.rows().1, shape);
         }
         worker.spend(state.frame.cost() * shape.lanes * shape.rounds)?;
         Ok(events)
@@ -393,6 +390,13 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
     #[inline(always)]
     fn stop(&self, lane: usize) -> Stop {
         self.state.scanner.stop(lane)
+    }
+
+    #[inline(always)]
+    fn write_calm(&mut self, lanes: u64, runs: &mut Runs<'a>) -> u64 {
+        let (shape, LaneState { curves, frame, settled, .. }) = (self.shape(), &mut *self.state);
+        let curves = curves.as_mut().filter(|_| BARE == 0);
+        curves.map_or(0, |curves| curves.write(lanes & !*settled, runs, frame.rows(), shape))
     }
 
     #[inline(always)]
@@ -503,6 +507,7 @@ impl<'a, S: Simd, V: Vector<S>, const LANES: usize, const DEPTH: usize, const BA
         let settled = u64::from(rest.as_ref().is_some_and(|rest| rest.settled));
         state.settled = state.settled & !(1 << lane) | settled << lane;
         state.busy |= 1 << lane;
+        state.curves.iter_mut().for_each(|curves| curves.forget(1 << lane));
         if let Some(to) = state.rests.get_mut(lane) {
             *to = rest;
         }

@@ -4,7 +4,7 @@
 //! round its rows of data and its noise, and `scan` searches the trail for those that stopped or came back.
 //! `orbit` follows one run alone, to measure its cycle or carry its measures to the budget.
 //! `verdict` judges where runs ended, with `arrival` and `runaway`, and `curves` writes the snapshots
-//! that need no verdict.
+//! that `screen` finds to need no verdict.
 
 mod arrival;
 mod curves;
@@ -12,9 +12,11 @@ mod lanes;
 mod orbit;
 mod runaway;
 mod scan;
+mod screen;
 mod streams;
 mod verdict;
 
+pub use screen::Screen;
 pub use streams::Table;
 
 use crate::backend::Backend;
@@ -25,10 +27,8 @@ use crate::run::{Argument, Cancelled, Control, Job};
 /// `python/thalweg/_recurrence/recurrence.py` builds one, and documents each part. The inputs
 /// are the state, the fixed inputs, a row of each table, and the noise.
 pub struct Recurrence {
-    /// It leaves the `reach` as it is.
     pub update: Program,
-    /// The update that keeps up the `reach`, if there is one.
-    pub reaching: Option<Program>,
+    pub screen: Option<Screen>,
     /// The value and the slopes.
     pub objective: Program,
     /// What it needs besides the position and the tables' rows.
@@ -53,8 +53,6 @@ pub struct Roles {
     /// Whether a step within `tol` ends a run, and the slot in which the tape ends it instead.
     pub step_test: bool,
     pub stop: Option<usize>,
-    /// For a noisy map, the slot that bounds the square of every coordinate that it has computed.
-    pub reach: Option<usize>,
     /// The iterations after which all tables are back at one place.
     pub turn: u64,
     /// Whether a state that comes back proves a cycle.
@@ -101,19 +99,11 @@ impl Call<'_> {
         &self.recurrence.roles
     }
 
-    /// The update with the reach, if `curves` can write this call's snapshots.
-    fn reaching(&self) -> Option<&Program> {
-        let Job { grid, results, .. } = &self.job;
-        let wants = |name| results.floats(name).wanted();
-        let suits = || grid.places.len() > 1 && !wants("value") && !wants("gradient_norm");
-        self.recurrence.reaching.as_ref().filter(|_| suits())
-    }
-
     fn slots(&self) -> usize {
         self.recurrence.update.tape().outputs.len()
     }
 
-    /// The rows in each block of a trail.
+    /// The rows in each block of a trail, before any of the screen's.
     fn block(&self) -> usize {
         self.slots() + self.recurrence.update.tape().inputs - self.inputs.len()
     }

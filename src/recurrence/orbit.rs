@@ -219,7 +219,8 @@ impl<'a> Orbit<'a> {
             } else {
                 (self.first + ROUNDS as u64, &self.states[ROUNDS * slots..])
             };
-            let frame = self.frame.get_or_insert_with(|| Update::new(call, false));
+            let frame =
+                self.frame.get_or_insert_with(|| Update::new(call, &call.recurrence.update, false));
             frame.fixed().copy_from_slice(&self.origin[slots..]);
             frame.trail()[..slots].copy_from_slice(from);
             frame.iterate(1, ROUNDS);

@@ -3,6 +3,7 @@
 //! It has if its value has changed by a million times its initial scale, and it goes on that way at
 //! an ever greater pace.
 
+use super::Roles;
 use super::streams::Update;
 use super::verdict::Ends;
 use crate::program::{Frame, ROUNDS};
@@ -12,8 +13,13 @@ use crate::status::Status;
 /// A run that spirals out, or is shaken by noise, gains pace unevenly. This much is proof enough.
 const BEYOND_DOUBT: f64 = 1e30;
 
-/// A noisy map is no runaway if each coordinate is below this, or was there at the start.
-pub const CALM: f64 = 9e5;
+/// A runaway's value has changed by more than so many times its scale.
+pub const GREAT_CHANGE: f64 = 1e6;
+
+/// One draw of noise says little about a map's scale, so 1 is added to it.
+pub fn least_scale(roles: &Roles) -> f64 {
+    if roles.conservative || roles.repeats { 0.0 } else { 1.0 }
+}
 
 #[derive(Default)]
 pub struct Runaways<'a> {
@@ -43,8 +49,7 @@ impl<'a> Runaways<'a> {
             return Ok(());
         }
         let (roles, used) = (ends.call.roles(), statuses.len());
-        // One draw of noise says little about a map's scale, so 1 is added to it.
-        let least = if roles.conservative || roles.repeats { 0.0 } else { 1.0 };
+        let least = least_scale(roles);
         for variable in 0..roles.variables {
             objective.input(variable).copy_from_slice(ends.input(roles.start + variable));
         }
@@ -60,7 +65,7 @@ impl<'a> Runaways<'a> {
             }
         }
         let changes = || values.iter().zip(initial).map(|(value, initial)| value - initial);
-        let large = |(change, scale): &(f64, &f64)| change.abs() > 1e6 * **scale;
+        let large = |(change, scale): &(f64, &f64)| change.abs() > GREAT_CHANGE * **scale;
         if changes().zip(&self.scales).filter(large).count() == 0 {
             return Ok(());
         }
@@ -90,7 +95,8 @@ impl<'a> Runaways<'a> {
     ) -> Result<(), Cancelled> {
         let (call, variables) = (ends.call, ends.call.roles().variables);
         let wide = call.job.grid.runs() > 1;
-        let frame = self.update.get_or_insert_with(|| Update::new(call, wide));
+        let frame =
+            self.update.get_or_insert_with(|| Update::new(call, &call.recurrence.update, wide));
         let (lanes, block) = (frame.lanes(), call.block());
         for some in suspects.chunks_mut(lanes) {
             for input in 0..call.inputs.len() {

@@ -5,7 +5,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::Call;
-use crate::program::Frame;
+use crate::program::{Frame, Program};
 
 /// Rows that are read in a circle.
 pub struct Table<'a> {
@@ -56,9 +56,8 @@ impl DerefMut for Update<'_> {
 }
 
 impl<'a> Update<'a> {
-    pub fn new(call: &'a Call<'a>, wide: bool) -> Self {
+    pub fn new(call: &'a Call<'a>, update: &'a Program, wide: bool) -> Self {
         let noise = call.recurrence.noise.as_ref().map(|it| it.frame(call.backend, true));
-        let update = call.reaching().unwrap_or(&call.recurrence.update);
         Self { call, frame: update.frame(call.backend, wide), noise }
     }
 
@@ -79,7 +78,7 @@ impl<'a> Update<'a> {
     fn draw(&mut self, used: usize, rounds: usize) {
         let Self { call, frame, noise: Some(noise) } = self else { return };
         let (lanes, slots, room) = (frame.lanes(), call.slots(), noise.lanes());
-        let ((fixed, trail), block) = (frame.rows_mut(), call.block() * lanes);
+        let (block, (fixed, trail)) = (frame.block() * lanes, frame.rows_mut());
         let (entries, pairs) = (noise.rows().1.len() / room / 2, rounds.div_ceil(2));
         for first in (0..used).step_by(room) {
             let len = room.min(used - first);
@@ -100,7 +99,7 @@ impl<'a> Update<'a> {
                 noise.run(these.len() * len);
                 for output in 0..2 * entries {
                     let (second, entry) = (output / entries, output % entries);
-                    let at = (second + 1) * block - (entries - entry) * lanes + first;
+                    let at = second * block + (call.block() - entries + entry) * lanes + first;
                     for (pair, values) in these.clone().zip(noise.output(output).chunks(len)) {
                         copy(values, &mut trail[2 * pair * block + at..]);
                     }
@@ -123,7 +122,7 @@ impl Call<'_> {
     #[inline(never)]
     fn feed_rounds(&self, frame: &mut Frame, used: usize, rounds: usize) {
         let (lanes, slots) = (frame.lanes(), self.slots());
-        let ((fixed, trail), block) = (frame.rows_mut(), self.block() * lanes);
+        let (block, (fixed, trail)) = (frame.block() * lanes, frame.rows_mut());
         let mut row = slots;
         for table in &self.tables {
             let sets = &fixed[(table.set - slots) * lanes..][..used];

@@ -17,6 +17,9 @@ use crate::run::{Cancelled, Column, Endings, Worker};
 use crate::status::Status;
 use crate::vector::{Pack, Vector, lanes_in, power_of_two};
 
+/// Sums of squares that need no rescaling.
+pub const PLAIN_SQUARES: Range<f64> = 1e-270..1e270;
+
 pub struct Verdicts<'a> {
     call: &'a Call<'a>,
     pub endings: Endings<'a>,
@@ -235,7 +238,7 @@ fn norms(rows: &[f64], room: usize, used: usize, norms: &mut Vec<f64>) {
     for row in rows.chunks(room) {
         norms.iter_mut().zip(row).for_each(|(sum, x)| *sum += x * x);
     }
-    let is_plain = |squares: &f64| (1e-270..1e270).contains(squares);
+    let is_plain = |squares: &f64| PLAIN_SQUARES.contains(squares);
     if norms.iter().filter(|squares| is_plain(squares)).count() == used {
         return norms.iter_mut().for_each(|norm| *norm = norm.sqrt());
     }

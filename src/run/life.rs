@@ -44,6 +44,12 @@ pub trait Lanes<'a> {
 
     fn stop(&self, lane: usize) -> Stop;
 
+    /// Writes any of the snapshots that these runs have passed, if it can do so without judging
+    /// them. Gives the runs that it may have moved on.
+    fn write_calm(&mut self, _lanes: u64, _runs: &mut Runs<'a>) -> u64 {
+        0
+    }
+
     /// Queues these runs as the answers for their next snapshots.
     fn report(&mut self, lanes: u64, runs: &Runs<'a>, worker: &mut Worker)
     -> Result<(), Cancelled>;
@@ -222,6 +228,8 @@ impl<'a, P> Life<'a, P> {
         }
         (ending, runs.stopped) = (ending | stopped, stopped);
         loop {
+            let calm = lanes.write_calm((ending | others) & !stopped, runs);
+            (ending, others) = (ending & !calm, others | calm);
             for lane in lanes_in(others) {
                 ending |= u64::from(reaches_budget(lanes, runs, lane)) << lane;
             }

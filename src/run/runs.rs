@@ -240,6 +240,12 @@ impl<'a> Runs<'a> {
         [going, there]
     }
 
+    /// Those of these runs that have no cycle, and want no snapshot of their start.
+    pub fn under_way(&self, lanes: u64) -> u64 {
+        let bit = |lane: usize| u64::from(self.budgets[lane] > 0) << lane;
+        lanes_in(lanes & self.searching).fold(0, |all, lane| all | bit(lane))
+    }
+
     /// Moves the first of these runs, and its neighbours that are in step with it, past snapshots
     /// that they have reached and that are not their last: `room` cells at most. Runs that have
     /// none leave the `lanes`.

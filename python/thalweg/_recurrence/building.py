@@ -43,6 +43,7 @@ class _Building:
         self.tables: list[list[int]] = []
         #: Each random signal, and the label that its numbers depend on.
         self.noises: list[tuple[Signal, str]] = []
+        self.drawn: list[int] = []
         self.burn_ins: list[int] = []
         self.readings: dict[int, int] = {}
         #: Each signal's entries in the iteration being made, and in the last that was.
@@ -87,6 +88,7 @@ class _Building:
             last = draft.supply(
                 signal.size, lambda word: _noise().last(signal, label, [*map(word, keys)])
             )
+            self.drawn += last
         self.now.append(now)
         self.last.append(last)
 
@@ -263,16 +265,6 @@ class _Building:
         draft.next[slot] = draft.apply("add", slot, draft.fold("add", [*poisons, *codes]))
         return slot
 
-    def _reach(self) -> int | None:
-        """The slot that lets the core rule out a runaway without a look at each state."""
-        draft, position = self.draft, set(self.x)
-        computed = [draft.next[slot] for slot in self.x if draft.next[slot] not in position]
-        if self.f or not (self.noises and computed):
-            return None
-        slot = draft.input(draft.watchers, 0.0)
-        draft.next[slot] = draft.apply("max", slot, draft.squares(computed))
-        return slot
-
     def _measures(self, scope: list[int]) -> list[int]:
         draft, fields = self.draft, []
         for number, gauge in enumerate(self.scheme.gauges):
@@ -297,7 +289,7 @@ class _Building:
         step_test = settles and not conditions and not self.places
         small = self._small_step(conditions) if settles and not step_test else None
         scope = self._scope()
-        stop, reach, fields = self._stop(scope, small), self._reach(), self._measures(scope)
+        stop, fields = self._stop(scope, small), self._measures(scope)
         objective = self._objective(self.x, self._entries(self.last))
 
         state = draft.position + draft.memory + draft.watchers
@@ -308,6 +300,7 @@ class _Building:
             objective,
             [draft.first.get(slot, slot) for slot in state if draft.first],
             fields and [*fields, *self.readings.values()],
+            self.drawn,
         ]
         assembler = Assembler(len(inputs))
         words = [
@@ -326,7 +319,6 @@ class _Building:
             memory=len(draft.memory),
             step_test=step_test,
             stop=None if stop is None else at[stop],
-            reach=None if reach is None else at[reach],
             turn=min(math.lcm(*self.places), 2**63),
             repeats=not endless,
             conservative=self.f is not None,

@@ -2,7 +2,7 @@
 
 The inputs are the state, then the fixed inputs, then a row of each table, then the noise. The state
 is the position, then the memory, which with the position decides the future, and then what merely
-watches: the count, the stop, the reach and the measures' accumulators.
+watches: the count, the stop and the measures' accumulators.
 """
 
 from dataclasses import dataclass
@@ -26,8 +26,6 @@ class Roles(NamedTuple):
     step_test: bool
     #: It also watches each variable that could be finite again after it was not.
     stop: int | None
-    #: For a noisy map, the slot that bounds the square of every coordinate that it has computed.
-    reach: int | None
     #: The iterations after which all tables are back at one place.
     turn: int
     #: Whether a state that comes back proves a cycle.
@@ -60,6 +58,8 @@ class Outputs(NamedTuple):
     begin: tuple[int, ...]
     #: Each measure, and then a reading of each accumulator.
     measures: tuple[int, ...]
+    #: The noise of the last iteration, which the objective works out again from the count.
+    drawn: tuple[int, ...]
 
 
 @dataclass

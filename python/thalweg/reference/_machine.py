@@ -12,7 +12,7 @@ from thalweg.reference._losses import lost_slopes
 
 class Machine:
     #: The roles in a state that is only a position.
-    PLAIN = Roles(0, 0, True, None, None, 1, True, True, False, 0, 0, [], [], [], [], [], [])
+    PLAIN = Roles(0, 0, True, None, 1, True, True, False, 0, 0, [], [], [], [], [], [])
 
     def __init__(self, problem: Iterative) -> None:
         self.recurrence = recurrence = problem.recurrence()
