@@ -45,6 +45,29 @@ def test_squared_error_has_the_bits_of_the_reference(name, options, features, st
         assert_same_fields(grid, expected, expected.fields)
 
 
+@pytest.mark.parametrize(("name", "options"), MODELS)
+@pytest.mark.parametrize(
+    ("rows", "features", "stacked", "shuffle"),
+    [(3, 1, False, False), (90, 2, True, False), (7, 3, True, True), (20, 17, True, False)],
+)
+@pytest.mark.parametrize("judged", [(), ("status", "period", "iterations")])
+def test_a_close_curve_is_the_runs_that_end_there(
+    backend, name, options, rows, features, stacked, shuffle, judged
+):
+    """Runs converge, cycle and blow up at different times, so their neighbours fall out of step."""
+    Xs = np.random.default_rng(rows).normal(size=(9, rows, features))
+    ys = Xs[..., 0] > np.where(np.arange(9)[:, None] % 2, 0, Xs[..., ::-1, 0])
+    data = (over(Xs), over(ys)) if stacked else (Xs[0], ys[0])
+    fields = ("squared_error", "weights", "bias", *judged, *["updates"] * (name == "perceptron"))
+    call = {**options, "shuffle": shuffle, "seed": over(range(3)), "fields": fields, "threads": 1}
+    learn = getattr(tw, name)
+    grid = tw.sweep(learn, *data, max_iterations=over(range(200), "budget"), **call)
+    for budget in (*range(12), *range(12, 200, 11)):
+        place = tuple(budget if dim == "budget" else slice(None) for dim in grid.dims)
+        alone = tw.sweep(learn, *data, max_iterations=budget, **call)
+        assert_same_fields(grid[place], alone, fields)
+
+
 def test_squared_error_is_that_before_the_update():
     budgets = over([0, 1, 2])
     grid = tw.sweep(

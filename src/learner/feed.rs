@@ -143,30 +143,43 @@ impl<'a> Feed<'a> {
         wanted.end.min(self.tiled.end)
     }
 
+    /// Fills a long tile a piece at a time, which stays in the cache from one lane to the next.
     fn refresh(&mut self, live: u64) {
-        for lane in lanes_in(self.stale & live).take(if self.in_step { 1 } else { self.lanes }) {
-            // Each arm is compiled with its constants.
-            dispatch!(self.learner.backend, simd => match self.learner.features {
-                features if self.in_step => self.transpose::<_, Wide<_>>(simd, lane, features),
-                1 => self.transpose::<_, f64>(simd, lane, 1),
-                2 => self.transpose::<_, f64>(simd, lane, 2),
-                3 => self.transpose::<_, f64>(simd, lane, 3),
-                4 => self.transpose::<_, f64>(simd, lane, 4),
-                features => self.transpose::<_, f64>(simd, lane, features),
-            });
-        }
+        let piece = (PASSING_TILE / ((self.learner.features + 1) * self.lanes)).max(4);
+        let end = self.tiled.end.min(self.learner.rows());
+        // Each arm is compiled with its constants.
+        dispatch!(self.learner.backend, simd => for first in (self.tiled.start..end).step_by(piece) {
+            for lane in lanes_in(self.stale & live).take(if self.in_step { 1 } else { self.lanes }) {
+                let rows = first..end.min(first + piece);
+                match self.learner.features {
+                    features if self.in_step => self.transpose::<_, Wide<_>>(simd, lane, rows, features),
+                    1 => self.transpose::<_, f64>(simd, lane, rows, 1),
+                    2 => self.transpose::<_, f64>(simd, lane, rows, 2),
+                    3 => self.transpose::<_, f64>(simd, lane, rows, 3),
+                    4 => self.transpose::<_, f64>(simd, lane, rows, 4),
+                    features => self.transpose::<_, f64>(simd, lane, rows, features),
+                }
+            }
+        });
         self.stale &= !live;
     }
 
     /// Puts a lane's rows into the tile: into that lane alone, or into all if `V` is that wide.
     #[inline(always)]
-    fn transpose<S: Simd, V: Vector<S>>(&mut self, simd: S, lane: usize, features: usize) {
+    fn transpose<S: Simd, V: Vector<S>>(
+        &mut self,
+        simd: S,
+        lane: usize,
+        rows: Range<usize>,
+        features: usize,
+    ) {
         let (lanes, data) = (Wide::<S>::LANES, self.sources[lane].rows());
         // The remainder changes nothing, but spares the loop its bounds checks.
         let first = if V::LANES == 1 { lane % lanes } else { 0 };
         let order = self.orders.get(first * data.y.len()..).unwrap_or_default();
-        let tile = self.tile.chunks_exact_mut((features + 1) * lanes);
-        for (to, index) in tile.zip(self.tiled.start..data.y.len()) {
+        let len = (features + 1) * lanes;
+        let tile = self.tile[(rows.start - self.tiled.start) * len..].chunks_exact_mut(len);
+        for (to, index) in tile.zip(rows) {
             let index = order.get(index).map_or(index, |&number| number as usize);
             for (to, &x) in to.chunks_exact_mut(lanes).zip(data.row(index, features)) {
                 V::splat(simd, x).store(&mut to[first..]);

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, SimdBase};
 
+use super::calm::largest;
 use super::feed::{VECTORS, Wide};
 use super::pass::{Halt, Options, PassEnd, end_pass, read, take_turns};
 use super::rough::Rough;
@@ -77,7 +78,8 @@ impl Kernel {
         let plain = learner.keep() == Keep::Last
             && !learner.is_weighted()
             && !(learner.is_normalised() || learner.is_auto() || learner.activation().is_some());
-        let unrolls = plain && learner.features <= if neuron { 3 } else { 4 };
+        let unrolls =
+            plain && learner.features <= if neuron { 3 } else { 4 } && !learner.has_curves();
         let kernel = match tiled {
             true => Tiled,
             false if unrolls && learner.kernels.contains(&SharedUnrolled) => SharedUnrolled,
@@ -178,9 +180,7 @@ pub fn few(learner: &Learner) -> usize {
 
 /// Whether no perceptron's sum can overflow in 2^64 updates.
 fn cannot_overflow(learner: &Learner) -> bool {
-    // Among finite magnitudes, the order of the bits is the order of the numbers.
-    let size =
-        |all: &[f64]| f64::from_bits(all.iter().fold(0, |size, x| x.abs().to_bits().max(size)));
+    let size = |all| largest(learner.backend, all);
     let input = size(learner.x.values()).max(1.0);
     let initial = learner.initial.iter().map(|part| size(part.values())).fold(0.0, f64::max);
     let step = size(learner.step.values()) * size(learner.sample_weight.values()).max(1.0);

@@ -1,15 +1,18 @@
 //! Takes learners through passes, and tells the life of a run what happens to them.
 //!
 //! All live lanes are at the same row, since runs join only between passes. No lane is taken past
-//! the time at which it is due. A perceptron may be taken past its stop, as its weights stay put.
+//! the time at which it is due, but for a calm snapshot. A perceptron may be taken past its stop, as its weights stay put.
 
 use super::auto::AutoStep;
+use super::calm::Calm;
+use super::curves::Curves;
 use super::feed::Source;
 use super::kernel::{Kernel, Progress, Reader, Stretch, few};
 use super::observe;
 use super::pass::{Halt, Options, PassEnd};
 use super::pocket::Pocket;
-use super::state::{LaneState, PASS_START, Saved, set_lane};
+use super::state::{LaneState, Saved};
+use super::stops::{Stops, since_perfect};
 use super::verdict::Verdicts;
 use super::{Keep, Learner};
 use crate::backend::dispatch;
@@ -68,6 +71,8 @@ impl<'a> Engine<'a> for Runner<'a> {
             repeated: 0,
             pocket: (learner.keep() == Keep::Best).then(|| Pocket::new(learner)),
             autos: vec![AutoStep::default(); if learner.is_auto() { state.lanes } else { 0 }],
+            calm: learner.can_be_calm().then(Calm::default),
+            curves: learner.has_curves().then(|| Curves::new(learner, state.lanes)),
             last_source: Source::default(),
             spare: None,
             state,
@@ -81,56 +86,24 @@ impl<'a> Engine<'a> for Runner<'a> {
     }
 }
 
-/// If a perceptron that is about to read `row` has been right about every row in turn, the rows
-/// that it has read since. Under shuffling only a whole pass is sure to hold them all.
-fn since_perfect(state: &LaneState, row: usize, lane: usize) -> Option<u64> {
-    let (learner, last_update) =
-        (state.learner, (state.scalars.last_update[lane] - PASS_START) as i64);
-    let read = if learner.shuffle { 0 } else { row as i64 };
-    let since = u64::try_from(read - last_update - learner.rows() as i64).ok();
-    since.map(|since| if learner.shuffle { 0 } else { since })
-}
-
-/// The lanes that the last advance stopped, those of them that did not converge, and how long ago.
-struct Stops {
-    stopped: u64,
-    diverged: u64,
-    overshoots: [u64; 64],
-}
-
-impl Stops {
-    fn add(&mut self, lane: usize, status: Status, overshoot: u64) {
-        self.stopped |= 1 << lane;
-        self.diverged |= u64::from(status == Status::Diverged) << lane;
-        self.overshoots[lane] = overshoot;
-    }
-
-    #[inline(always)]
-    fn of(&self, lane: usize) -> Stop {
-        let offset =
-            if self.stopped >> lane & 1 == 1 { -(self.overshoots[lane] as i64) } else { 1 };
-        let status =
-            if self.diverged >> lane & 1 == 1 { Status::Diverged } else { Status::Converged };
-        Stop { offset, status: status as i8 }
-    }
-}
-
-struct Passes<'r, 'a> {
-    learner: &'a Learner<'a>,
+pub struct Passes<'r, 'a> {
+    pub learner: &'a Learner<'a>,
     reader: Reader,
-    state: LaneState<'a>,
-    verdicts: &'r mut Verdicts<'a>,
+    pub state: LaneState<'a>,
+    pub verdicts: &'r mut Verdicts<'a>,
     /// The next of this pass.
-    row: usize,
-    stops: Stops,
+    pub row: usize,
+    pub stops: Stops,
     /// The lanes that the last pass left as it found them.
     repeated: u64,
     pocket: Option<Pocket<'a>>,
     /// One for each lane, or none.
-    autos: Vec<AutoStep>,
+    pub autos: Vec<AutoStep>,
+    calm: Option<Calm<'a>>,
+    curves: Option<Curves<'a>>,
     last_source: Source<'a>,
     /// A lane in which to read a pass again.
-    spare: Option<LaneState<'a>>,
+    pub spare: Option<LaneState<'a>>,
 }
 
 impl<'a> Passes<'_, 'a> {
@@ -175,13 +148,16 @@ impl<'a> Passes<'_, 'a> {
         }
         end = self.state.feed.prepare(row..end, runs.live);
         // A run can end only where a stretch does, so the last row of each is read by itself.
-        if learner.wants_squared_error && end > row + 1 {
+        let leaves_sums = self.curves.is_some() && (self.state.lanes > 1 || learner.is_neuron());
+        let looks_ahead = learner.wants_squared_error && !leaves_sums;
+        if looks_ahead && end > row + 1 {
             end -= 1;
-        } else if learner.wants_squared_error {
-            observe::note_errors(&mut self.state, runs.live, row);
+        } else if looks_ahead {
+            observe::look_ahead(&mut self.state, runs.live, row);
+            observe::note_errors(&mut self.state);
         }
         let repeats = end - row == rows && !(learner.shuffle || auto || self.pocket.is_some());
-        let repeats = repeats && !learner.wants_squared_error;
+        let repeats = repeats && !looks_ahead;
         let log = runs.log.as_mut().filter(|_| !auto).map(|log| (log, count - row as u64));
         let stretch = &mut Stretch {
             rows: row..end,
@@ -192,6 +168,9 @@ impl<'a> Passes<'_, 'a> {
             options: Options { until_update, log, ..Options::default() },
         };
         let Progress { passes, end: pass_end, halt } = (self.reader)(&mut self.state, stretch);
+        if learner.wants_squared_error && !looks_ahead {
+            dispatch!(learner.backend, _simd => observe::note_errors(&mut self.state));
+        }
         self.row = match halt {
             Some(Halt::Overflow(row)) => {
                 self.state.scalars.squared_error[0] = f64::NAN;
@@ -208,72 +187,35 @@ impl<'a> Passes<'_, 'a> {
         Ok(pass_end)
     }
 
-    /// Reads this pass again for a neuron whose state is no longer finite, this time testing each
-    /// sum, and stops it at the first that is not finite. That may be still to come.
-    #[cold]
-    fn find_overflow(
+    /// Reads a row at a time past any snapshots but a run's last, for as long as all are calm.
+    fn read_curves(
         &mut self,
-        lane: usize,
-        runs: &Runs,
+        runs: &mut Runs<'a>,
         worker: &mut Worker,
-    ) -> Result<(), Cancelled> {
-        let (learner, rows) = (self.learner, self.learner.rows());
-        let read = if self.row == 0 { rows } else { self.row };
-        let spare = self.spare.get_or_insert_with(|| LaneState::new(learner, 1, false));
-        spare.restore(0, self.state.save(lane));
-        spare.now.copy_from_slice(&spare.previous);
-        if learner.shuffle {
-            spare.feed.shuffle(1, |_| (runs.count(lane) - 1) / rows as u64);
-        }
-        let reader = Kernel::for_one(learner).reader(learner);
-        for row in (0..read).step_by(self.state.slice) {
-            let rows = row..read.min(row + self.state.slice);
-            worker.spend(rows.len() * spare.row_cost)?;
-            let stretch = &mut Stretch { rows, passes: 1, ..Stretch::default() };
-            if let Some(Halt::Overflow(at)) = reader(spare, stretch).halt {
-                self.state.set(lane, spare.get(0));
-                self.state.scalars.squared_error[lane] = f64::NAN;
-                self.stops.add(lane, Status::Diverged, (read - at - 1) as u64);
-                return Ok(());
+    ) -> Result<PassEnd, Cancelled> {
+        let left =
+            lanes_in(runs.live).map(|lane| self.learner.job.longest - runs.count(lane)).min();
+        let mut end = self.read(1, runs, worker)?;
+        let room = self.curves.as_ref().map_or(0, |curves| curves.room as u64);
+        for _ in 1..left.unwrap_or(0).min(room + 1) {
+            let is_perfect = |lane| since_perfect(&self.state, self.row, lane).is_some();
+            if self.row == 0
+                || self.stops.stopped != 0
+                || runs.live & !self.calm_lanes() != 0
+                || !self.learner.is_neuron() && lanes_in(runs.live).any(is_perfect)
+            {
+                break;
             }
+            self.curves.iter_mut().for_each(|curves| curves.keep(&self.state));
+            end = self.read(1, runs, worker)?;
         }
-        if self.row == 0 {
-            set_lane(&mut self.state.previous, self.state.lanes, lane, spare.get(0));
-        }
-        Ok(())
+        self.curves.iter_mut().for_each(|curves| curves.write(runs, &self.state));
+        Ok(end)
     }
 
-    /// Finds the stops of these neurons, which are at the `end` of a pass or else `due`.
-    fn stop_neurons(
-        &mut self,
-        end: PassEnd,
-        due: u64,
-        runs: &Runs,
-        worker: &mut Worker,
-    ) -> Result<(), Cancelled> {
-        if self.state.lanes > 1 {
-            for lane in lanes_in(if self.row == 0 { end.lost & runs.live } else { due }) {
-                if !self.state.get(lane).all(f64::is_finite) {
-                    self.find_overflow(lane, runs, worker)?;
-                }
-            }
-        }
-        let going = runs.live & !self.stops.stopped;
-        if self.autos.is_empty() {
-            lanes_in(end.settled & going)
-                .for_each(|lane| self.stops.add(lane, Status::Converged, 0));
-        } else if self.row == 0 && going != 0 {
-            self.verdicts.scores.take(&mut self.state, going, true, worker)?;
-            for lane in lanes_in(going) {
-                let Verdicts { scores, baseline, .. } = &mut *self.verdicts;
-                let passes = runs.count(lane) / self.learner.rows() as u64;
-                let run = (&self.state, &*scores, lane);
-                if let Some(status) = self.autos[lane].end_pass(run, passes, baseline, worker)? {
-                    self.stops.add(lane, status, 0);
-                }
-            }
-        }
-        Ok(())
+    fn calm_lanes(&self) -> u64 {
+        let Some(calm) = &self.calm else { return 0 };
+        dispatch!(self.learner.backend, simd => calm.lanes(simd, &self.state))
     }
 
     /// Queues some runs, with the weights that each is to report.
@@ -336,6 +278,7 @@ impl<'a> Lanes<'a> for Passes<'_, 'a> {
     fn start(&mut self, lanes: u64, cursor: &Cursor<'a>) {
         self.row = 0;
         self.state.start(lanes, cursor);
+        self.calm.iter_mut().for_each(|calm| calm.start(lanes, &self.state));
         if let Some(pocket) = &mut self.pocket {
             pocket.empty(&self.state);
         }
@@ -348,10 +291,14 @@ impl<'a> Lanes<'a> for Passes<'_, 'a> {
         (self.stops.stopped, self.stops.diverged) = (0, 0);
         let (began, lanes) = (runs.clock, self.state.lanes);
         let (due_at, mut end) = (began + runs.until_due(), PassEnd::default());
-        while runs.clock < due_at {
-            end = self.read(due_at - runs.clock, runs, worker)?;
-            if self.row == 0 || self.stops.stopped != 0 || worker.wants_report() {
-                break;
+        if self.curves.is_some() && began < due_at && runs.live & !runs.searching == 0 {
+            end = self.read_curves(runs, worker)?;
+        } else {
+            while runs.clock < due_at {
+                end = self.read(due_at - runs.clock, runs, worker)?;
+                if self.row == 0 || self.stops.stopped != 0 || worker.wants_report() {
+                    break;
+                }
             }
         }
         let due = if runs.clock < due_at {
@@ -390,7 +337,7 @@ impl<'a> Lanes<'a> for Passes<'_, 'a> {
         let known =
             if self.learner.is_neuron() { 0 } else { self.stops.stopped & !self.stops.diverged };
         let going = lanes & !self.stops.stopped;
-        let calm = self.verdicts.calm.as_ref().map_or(0, |calm| calm.among(going, &self.state));
+        let calm = going & self.calm_lanes();
         let scored = if self.verdicts.need_scores { lanes & !known & !calm } else { 0 };
         self.queue(lanes & !scored, false, runs, worker)?;
         self.queue(scored, true, runs, worker)
@@ -448,6 +395,7 @@ impl<'a> Lanes<'a> for Passes<'_, 'a> {
     fn resume(&mut self, lane: usize, (saved, auto): Parked<'a>) {
         self.row = 0;
         self.state.restore(lane, saved);
+        self.calm.iter_mut().for_each(|calm| calm.start(1 << lane, &self.state));
         auto.into_iter().for_each(|auto| self.autos[lane] = auto);
     }
 

@@ -2,9 +2,10 @@
 //! multiple of each row to their weights. A `rule` says what multiple.
 //!
 //! `lanes` gives them the life of a run, in which a beat is a pass over the rows. It has a `kernel`
-//! read the rows of a `feed` into a `state`, which holds one run in each lane. Runs that end wait
-//! for their `verdict`, which rests on a `score` and a `baseline`. `pocket` and `auto` are what
-//! `keep="best"` and `step="auto"` add, and `observe` and `calm` what a learning curve does.
+//! read the rows of a `feed` into a `state`, which holds one run in each lane, and looks for their
+//! `stops`. Runs that end wait for their `verdict`, which rests on a `score` and a `baseline`.
+//! `pocket` and `auto` are what `keep="best"` and `step="auto"` add, and `observe`, `calm` and
+//! `curves` what a learning curve does.
 //!
 //! Every kernel adds the same products in the same order (`sums`), so a run's bits
 //! never depend on its kernel, its lane or its neighbours, nor on whether its rows are `sparse`.
@@ -12,6 +13,7 @@
 mod auto;
 mod baseline;
 mod calm;
+mod curves;
 mod feed;
 mod kernel;
 mod lanes;
@@ -28,6 +30,7 @@ mod sparse;
 mod sparse_baseline;
 mod standard;
 mod state;
+mod stops;
 mod striped;
 mod sums;
 mod verdict;
@@ -112,6 +115,15 @@ impl<'a> Learner<'a> {
     /// Whether runs differ in their rows, or in the order of them.
     fn is_tiled(&self) -> bool {
         self.is_stacked() || self.shuffle
+    }
+
+    /// Whether a score is wanted, and whether a field is that the scores can change.
+    fn is_scored(&self) -> bool {
+        ["loss", "accuracy", "r2"].iter().any(|name| self.job.results.floats(name).wanted())
+    }
+
+    fn is_judged(&self) -> bool {
+        self.job.results.codes("status").wanted() || self.job.results.counts("period").wanted()
     }
 
     fn is_weighted(&self) -> bool {

@@ -1,27 +1,39 @@
-//! What is read off a lane that is about to read a `row` of its pass, in the user's units.
-//!
-//! It is found beside the kernels, so that they pay nothing for it. It has a history's bits.
+//! What is read off lanes as they go through their rows, in the user's units, with a history's bits.
 
-use super::state::LaneState;
+use super::state::{LaneState, Scalars};
 use crate::program::Frame;
 use crate::run::Log;
 use crate::vector::lanes_in;
 
-/// Notes the squared error of that row in these lanes, before its update.
-pub fn note_errors(state: &mut LaneState, lanes: u64, row: usize) {
+/// Finds the sum and the target of the `row` that these lanes are about to read, beside any kernel.
+pub fn look_ahead(state: &mut LaneState, lanes: u64, row: usize) {
     let mut model = Vec::new();
     for lane in lanes_in(lanes) {
         model = state.model(lane, model);
         let (data, number) = (state.feed.source(lane).data, state.feed.number(lane, row));
-        let sum = data.sum(number, &model);
-        let output = match &mut state.activation {
-            _ if !sum.is_finite() => f64::NAN,
-            Some(frame) => answer(frame, sum).0,
-            None if state.learner.is_neuron() => sum,
-            None => f64::from(sum >= state.scalars.threshold[lane]),
-        };
-        let error = data.y[number] - output;
-        state.scalars.squared_error[lane] = error * error;
+        state.scalars.sum[lane] = data.sum(number, &model);
+        state.scalars.target[lane] = data.y[number];
+    }
+}
+
+/// Notes each lane's squared error, from its sum and its target.
+#[inline(always)]
+pub fn note_errors(state: &mut LaneState) {
+    let Scalars { sum, target, threshold, squared_error, .. } = &mut *state.scalars;
+    let (sums, outputs) = (&sum[..state.lanes], &mut squared_error[..state.lanes]);
+    if let Some(frame) = &mut state.activation {
+        frame.fixed()[..sums.len()].copy_from_slice(sums);
+        frame.run(sums.len());
+        outputs.copy_from_slice(&frame.output(0)[..sums.len()]);
+    } else {
+        let is_neuron = state.learner.is_neuron();
+        for ((output, &sum), &threshold) in outputs.iter_mut().zip(sums).zip(&**threshold) {
+            *output = if is_neuron { sum } else { f64::from(sum >= threshold) };
+        }
+    }
+    for ((output, sum), target) in outputs.iter_mut().zip(sums).zip(&**target) {
+        let error = if sum.is_finite() { target - *output } else { f64::NAN };
+        *output = error * error;
     }
 }
 

@@ -61,6 +61,11 @@ pub fn read<S: Simd, V: Vector<S>, R: Rule<S, V>, W: Weights<S, V>>(
     for index in range.start.. {
         let sum =
             weights.sum(memory, products, bias, row, |sum| rule.accepts(simd, context, sum, row));
+        // A lone perceptron's rows are mostly too cheap to bear this test.
+        if (!lone || R::IS_NEURON) && W::FEATURES == 0 && index + 1 >= range.end {
+            sum.store(&mut context.scalars.sum);
+            row.target::<S, V>(simd).store(&mut context.scalars.target);
+        }
         if lone
             && let Some((log, before)) = &mut log
             && log.next == *before + index as u64 + 1

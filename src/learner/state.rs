@@ -52,6 +52,9 @@ pub struct Scalars {
     pub epsilon: PerLane,
     /// Either's, if it is wanted: that of the last row read.
     pub squared_error: PerLane,
+    /// What that is worked out from, at once. The kernels that make curves leave them.
+    pub sum: PerLane,
+    pub target: PerLane,
     /// The rest are a perceptron's.
     pub threshold: PerLane,
     /// For each label, the multiple of a wrong row to add, and the sum from which class 1 begins.
@@ -74,7 +77,7 @@ impl Scalars {
     fn rows(&mut self) -> [&mut PerLane; 16] {
         let Self {
             number, step, tol, epsilon, threshold, signed_steps: [down, up], edges: [low, high],
-            clock, last_update, updates, previous_updates, anchor_updates, lap_updates, squared_error,
+            clock, last_update, updates, previous_updates, anchor_updates, lap_updates, squared_error, ..
         } = self;
         [
             number, step, tol, epsilon, threshold, down, up, low, high,

@@ -4,7 +4,6 @@
 
 use super::Learner;
 use super::baseline::{Baseline, total_squares};
-use super::calm::Calm;
 use super::kernel::{few, lanes_for};
 use super::pass::JITTER;
 use super::rows::Data;
@@ -59,16 +58,12 @@ pub struct Verdicts<'a> {
     halvings: Column<'a, i8>,
     /// Whether any field that was asked for depends on the scores.
     pub need_scores: bool,
-    /// Where scores could only change a snapshot's status: a way to do without most.
-    pub calm: Option<Calm>,
 }
 
 impl<'a> Verdicts<'a> {
     pub fn new(learner: &'a Learner<'a>) -> Self {
         let results = &learner.job.results;
         let score = results.floats(if learner.is_neuron() { "loss" } else { "accuracy" });
-        let r2 = results.floats("r2");
-        let judged = results.codes("status").wanted() || results.counts("period").wanted();
         Self {
             learner,
             queues: [None, None],
@@ -79,12 +74,11 @@ impl<'a> Verdicts<'a> {
             weights: results.floats("weights"),
             bias: results.floats("bias"),
             score,
-            r2,
+            r2: results.floats("r2"),
             squared_error: results.floats("squared_error"),
             updates: results.counts("updates"),
             halvings: results.codes("halvings"),
-            need_scores: judged || score.wanted() || r2.wanted(),
-            calm: (judged && !score.wanted() && !r2.wanted()).then(|| Calm::of(learner)).flatten(),
+            need_scores: learner.is_judged() || learner.is_scored(),
         }
     }
 

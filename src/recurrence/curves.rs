@@ -7,7 +7,6 @@ use super::screen::{CALM, NORM, VALUE, bound};
 use super::{Call, Recurrence};
 use crate::program::{Frame, ROUNDS};
 use crate::run::{Column, Runs, Snapshots};
-use crate::status::Status;
 use crate::vector::{Vector, first_lanes};
 
 pub struct Curves<'a> {
@@ -81,7 +80,7 @@ impl<'a> Curves<'a> {
     ) -> u64 {
         let calm = runs.under_way(lanes & self.calm);
         let (mut left, room) = (calm, self.measures.as_ref().map_or(usize::MAX, Frame::lanes));
-        while let Some(snapshots) = runs.pass_snapshots(&mut left, room) {
+        while let Some(snapshots) = runs.pass_snapshots(&mut left, 0, room) {
             self.write_some(&snapshots, rows, shape);
         }
         calm
@@ -115,8 +114,6 @@ impl<'a> Curves<'a> {
         for (column, own) in [(self.floats[1], VALUE), (self.floats[2], NORM)] {
             snapshots.write(column, 1, |snapshot, _| row(round(snapshot) - 1, self.screen + own));
         }
-        snapshots.write(self.status, 1, |_, _| &[Status::Exhausted as i8; 64]);
-        snapshots.write(self.counts[0], 1, |snapshot, _| [budgets[snapshot]; 64]);
-        snapshots.write(self.counts[1], 1, |_, _| &[0; 64]);
+        snapshots.write_endings(self.status, self.counts);
     }
 }

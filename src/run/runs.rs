@@ -247,9 +247,14 @@ impl<'a> Runs<'a> {
     }
 
     /// Moves the first of these runs, and its neighbours that are in step with it, past snapshots
-    /// that they have reached and that are not their last: `room` cells at most. Runs that have
-    /// none leave the `lanes`.
-    pub fn pass_snapshots(&mut self, lanes: &mut u64, room: usize) -> Option<Snapshots<'a>> {
+    /// that are at least so far `behind` them, and not their last: `room` cells at most. Runs that
+    /// have none leave the `lanes`.
+    pub fn pass_snapshots(
+        &mut self,
+        lanes: &mut u64,
+        behind: u64,
+        room: usize,
+    ) -> Option<Snapshots<'a>> {
         loop {
             let first = lanes_in(*lanes).next()?;
             let (next, count) = (self.snapshots[first], self.count(first));
@@ -258,7 +263,8 @@ impl<'a> Runs<'a> {
             };
             let these = first..first + (first..64).take(room).take_while(in_step).count();
             let coming = self.ladder[next..self.ladder.len() - 1].iter().take(room / these.len());
-            let after = next + coming.take_while(|&&budget| budget as u64 <= count).count();
+            let after =
+                next + coming.take_while(|&&budget| budget as u64 + behind <= count).count();
             if after == next {
                 these.for_each(|lane| *lanes ^= 1 << lane);
                 continue;
@@ -268,6 +274,7 @@ impl<'a> Runs<'a> {
                 *number = self.cells[lane] - self.places[next];
                 self.cells[lane] = *number + self.places[after];
                 (self.snapshots[lane], self.budgets[lane]) = (after, self.ladder[after] as u64);
+                self.schedule(lane);
             }
             let (budgets, places) = (&self.ladder[next..after], &self.places[next..]);
             return Some(Snapshots { lanes: these, count, budgets, places, numbers });

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Cells, Column, Element};
+use crate::status::Status;
 use crate::vector::prefetch;
 
 /// The same snapshots of the runs in some adjacent lanes, which have all made `count` iterations.
@@ -16,6 +17,13 @@ pub struct Snapshots<'a> {
 }
 
 impl Snapshots<'_> {
+    /// Says of each that it has used up its budget.
+    pub fn write_endings(&self, status: Column<i8>, [iterations, period]: [Column<i64>; 2]) {
+        self.write(status, 1, |_, _| &[Status::Exhausted as i8; 64]);
+        self.write(iterations, 1, |snapshot, _| [self.budgets[snapshot]; 64]);
+        self.write(period, 1, |_, _| &[0; 64]);
+    }
+
     /// Fills a field that has `entries` in each cell, given the runs' row of a snapshot and an entry.
     #[inline(always)]
     pub fn write<T: Element, R: AsRef<[T]>>(
