@@ -12,12 +12,14 @@ use super::rows::{Data, Layout, Rows};
 use super::shuffle::permute;
 use super::standard::Standard;
 use crate::backend::dispatch;
-use crate::vector::{Aligned, Pack, Vector, lanes_in};
+use crate::vector::{Aligned, Pack, Vector, lanes_in, prefetch};
 
 /// Floats in a tile that holds whole data sets, and so is filled once for each run.
 const KEPT_TILE: usize = 1 << 20;
 /// Floats in a tile that is filled again and again.
 const PASSING_TILE: usize = 1 << 11;
+/// How many features and targets ahead memory is asked for. A CPU cannot follow so many data sets.
+const AHEAD: [usize; 2] = [128, 16];
 
 /// The vector of lanes whose weights stay in memory, and so of any tile.
 pub type Wide<S> = Pack<S, VECTORS>;
@@ -181,7 +183,12 @@ impl<'a> Feed<'a> {
         let tile = self.tile[(rows.start - self.tiled.start) * len..].chunks_exact_mut(len);
         for (to, index) in tile.zip(rows) {
             let index = order.get(index).map_or(index, |&number| number as usize);
-            for (to, &x) in to.chunks_exact_mut(lanes).zip(data.row(index, features)) {
+            let row = data.row(index, features);
+            if order.is_empty() {
+                prefetch(row.as_ptr().wrapping_add(AHEAD[0]));
+                prefetch(data.y.as_ptr().wrapping_add(index + AHEAD[1]));
+            }
+            for (to, &x) in to.chunks_exact_mut(lanes).zip(row) {
                 V::splat(simd, x).store(&mut to[first..]);
             }
             V::splat(simd, data.y[index]).store(&mut to[features * lanes + first..]);

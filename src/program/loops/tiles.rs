@@ -20,7 +20,7 @@ const FEWEST_ROUNDS: usize = 6;
 /// Half of the stripes, and the side of the squares in which data are transposed.
 const QUAD: usize = 4;
 /// How many cells ahead memory is asked for, so that it arrives while others are transposed.
-const AHEAD: usize = 512;
+const AHEAD: usize = 1024;
 
 /// One thread's memory for a loop.
 pub struct Workspace<'a> {
