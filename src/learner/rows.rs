@@ -173,10 +173,8 @@ impl Row<'_> {
     /// Where the target is 1.
     #[inline(always)]
     pub fn label<S: Simd, V: Vector<S>>(self, simd: S) -> V::Mask {
-        match self.targets {
-            Some(_) => V::splat(simd, 0.0).lt(self.target(simd)),
-            None => V::mask(simd, self.class() == 1),
-        }
+        // A mask made from `class` would take AVX-512's masks through integer registers and back.
+        V::splat(simd, 0.0).lt(self.target(simd))
     }
 
     /// The vector from lane `first` on, of the choice that each lane's target, 0 or 1, picks.
