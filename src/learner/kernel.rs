@@ -97,8 +97,8 @@ impl Kernel {
     pub(super) fn lanes(self, learner: &Learner) -> usize {
         match self {
             Lone | LoneUnrolled => 1,
-            SharedUnrolled if learner.backend.width() < 8 => 64,
-            SharedUnrolled if learner.is_neuron() && learner.features == 1 => 64,
+            SharedUnrolled if learner.backend.width() < 8 || !learner.is_neuron() => 64,
+            SharedUnrolled if learner.features == 1 => 64,
             _ => VECTORS * learner.backend.width(),
         }
     }
@@ -112,20 +112,19 @@ impl Kernel {
     }
 
     fn compiled<S: Simd>(self, learner: &Learner) -> Compiled<S> {
-        type Plain<V> = Delta<V, true>;
         let (sparse, logged) = (learner.pattern.is_some(), learner.job.log.is_some());
         match (self, learner.is_neuron(), learner.features) {
             (LoneUnrolled, _, 1) => passes::<S, f64, Perceptron<_>, Held<_, 1>, SHARED>,
             (LoneUnrolled, _, 2) => passes::<S, f64, Perceptron<_>, Held<_, 2>, SHARED>,
             (LoneUnrolled, _, 3) => passes::<S, f64, Perceptron<_>, Held<_, 3>, SHARED>,
             (LoneUnrolled, ..) => passes::<S, f64, Perceptron<_>, Held<_, 4>, SHARED>,
-            (SharedUnrolled, true, 1) => shared::<S, Pack<S, 8>, Plain<_>, Plain<_>, 1>(),
-            (SharedUnrolled, true, 2) => shared::<S, Wide<S>, Plain<_>, Plain<_>, 2>(),
-            (SharedUnrolled, true, _) => shared::<S, Wide<S>, Plain<_>, Plain<_>, 3>(),
-            (SharedUnrolled, _, 1) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 1>(),
-            (SharedUnrolled, _, 2) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 2>(),
-            (SharedUnrolled, _, 3) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 3>(),
-            (SharedUnrolled, ..) => shared::<S, Wide<S>, Perceptron<_>, Perceptron<_>, 4>(),
+            (SharedUnrolled, true, 1) => neurons::<S, Pack<S, 8>, 1>(),
+            (SharedUnrolled, true, 2) => neurons::<S, Wide<S>, 2>(),
+            (SharedUnrolled, true, _) => neurons::<S, Wide<S>, 3>(),
+            (SharedUnrolled, _, 1) => passes::<S, One<S>, Perceptron<_>, Held<_, 1>, IN_TURNS>,
+            (SharedUnrolled, _, 2) => passes::<S, One<S>, Perceptron<_>, Held<_, 2>, IN_TURNS>,
+            (SharedUnrolled, _, 3) => passes::<S, One<S>, Perceptron<_>, Held<_, 3>, IN_TURNS>,
+            (SharedUnrolled, ..) => passes::<S, One<S>, Perceptron<_>, Held<_, 4>, IN_TURNS>,
             (Lone, false, _) if sparse && !logged => passes::<S, f64, Perceptron<_>, Rough, SPARSE>,
             (Lone, neuron, _) if sparse => general::<S, f64, Scattered, SPARSE>(neuron),
             (Lone, neuron, ..=STRIPES) => general::<S, f64, Stored, SHARED>(neuron),
@@ -139,15 +138,16 @@ impl Kernel {
 
 /// A kernel for one learner and its back end.
 pub type Reader = Box<dyn Fn(&mut LaneState, &mut Stretch) -> Progress>;
+type One<S> = Pack<S, 1>;
 type Compiled<S> = fn(S, &mut LaneState, &mut Stretch) -> Progress;
 
-/// AVX-512 has the registers to hold a `V` of runs. Elsewhere single vectors take turns, by rule `T`.
-fn shared<S: Simd, V: Vector<S>, R: Rule<S, V>, T: Rule<S, Pack<S, 1>>, const D: usize>()
--> Compiled<S> {
+/// AVX-512 has the registers to hold a `V` of plain neurons. Elsewhere single vectors take turns, as
+/// perceptrons do everywhere: their chain from row to row is too long for so few runs.
+fn neurons<S: Simd, V: Vector<S>, const D: usize>() -> Compiled<S> {
     if const { S::f64s::LEN == 8 } {
-        passes::<S, V, R, Held<V, D>, SHARED>
+        passes::<S, V, Delta<_, true>, Held<V, D>, SHARED>
     } else {
-        passes::<S, Pack<S, 1>, T, Held<_, D>, IN_TURNS>
+        passes::<S, One<S>, Delta<_, true>, Held<_, D>, IN_TURNS>
     }
 }
 
