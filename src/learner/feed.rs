@@ -19,7 +19,8 @@ const KEPT_TILE: usize = 1 << 20;
 /// Floats in a tile that is filled again and again.
 const PASSING_TILE: usize = 1 << 11;
 /// How many features and targets ahead memory is asked for. A CPU cannot follow so many data sets.
-const AHEAD: [usize; 2] = [128, 16];
+const FEATURES_AHEAD: usize = 128;
+const TARGETS_AHEAD: usize = 16;
 
 /// The vector of lanes whose weights stay in memory, and so of any tile.
 pub type Wide<S> = Pack<S, VECTORS>;
@@ -185,8 +186,8 @@ impl<'a> Feed<'a> {
             let index = order.get(index).map_or(index, |&number| number as usize);
             let row = data.row(index, features);
             if order.is_empty() {
-                prefetch(row.as_ptr().wrapping_add(AHEAD[0]));
-                prefetch(data.y.as_ptr().wrapping_add(index + AHEAD[1]));
+                prefetch(row.as_ptr().wrapping_add(FEATURES_AHEAD));
+                prefetch(data.y.as_ptr().wrapping_add(index + TARGETS_AHEAD));
             }
             for (to, &x) in to.chunks_exact_mut(lanes).zip(row) {
                 V::splat(simd, x).store(&mut to[first..]);
